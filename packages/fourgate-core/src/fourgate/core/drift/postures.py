@@ -1,0 +1,17 @@
+"""How cautious the gate is, and what it can decide."""
+
+from enum import StrEnum
+
+
+class Posture(StrEnum):
+    MONITOR = "monitor"
+    GUARD = "guard"
+    STRICT = "strict"
+
+
+class Decision(StrEnum):
+    """What the log says of a change. REVIEW and DENY both hold the call."""
+
+    ALLOW = "ALLOW"
+    REVIEW = "REVIEW"
+    DENY = "DENY"

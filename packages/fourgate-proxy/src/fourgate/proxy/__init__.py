@@ -1,0 +1,1 @@
+"""The MCP proxy that runs Fourgate's outcome guard and drift gate."""

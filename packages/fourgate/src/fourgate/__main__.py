@@ -1,0 +1,3 @@
+from fourgate.cli import main
+
+main(prog_name="fourgate")

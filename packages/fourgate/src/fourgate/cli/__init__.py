@@ -1,0 +1,5 @@
+"""The `fourgate` command."""
+
+from fourgate.cli.root import main
+
+__all__ = ["main"]

@@ -1,0 +1,34 @@
+"""The root command, which imports only the subcommand that runs."""
+
+import importlib
+import pkgutil
+from typing import Any
+
+import click
+
+from fourgate.cli import commands
+from fourgate.core import FourgateError, visible
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = importlib.import_module(f"{commands.__name__}.{cmd_name}").command
+        return command
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except FourgateError as error:
+            click.echo(f"fourgate: {visible(str(error))}", err=True)
+            ctx.exit(error.exit_status)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="fourgate", message="fourgate %(version)s")
+def main() -> None:
+    """Check that an MCP server's writes happened, and that its tools have not changed."""
