@@ -1,5 +1,25 @@
 """What changed between two definitions of a tool, and what each posture makes of it."""
 
+from fourgate.core.drift.kinds import Change, ChangeKind, Risk
+from fourgate.core.drift.markers import Marker, find_markers
+from fourgate.core.drift.policy import decide, repins
 from fourgate.core.drift.postures import Decision, Posture
+from fourgate.core.drift.tools import by_name, diff_instructions, diff_tool, first_sight
+from fourgate.core.drift.witnesses import witness
 
-__all__ = ["Decision", "Posture"]
+__all__ = [
+    "Change",
+    "ChangeKind",
+    "Decision",
+    "Marker",
+    "Posture",
+    "Risk",
+    "by_name",
+    "decide",
+    "diff_instructions",
+    "diff_tool",
+    "find_markers",
+    "first_sight",
+    "repins",
+    "witness",
+]
