@@ -1,16 +1,108 @@
 """Fourgate's decisions: contracts, comparison and verdicts. Tool drift is in `core.drift`."""
 
-from fourgate.core.documents import Json, JsonObject, parse_json, read_json
+from fourgate.core.baseline import Baseline, blocks_of, is_silent_empty, load_baseline, text_of
+from fourgate.core.comparison import Comparison
+from fourgate.core.contracts import Contract, Contracts, load_contracts
+from fourgate.core.documents import MIB, Json, JsonObject, parse_json, read_json
 from fourgate.core.errors import ConfigError, FourgateError
+from fourgate.core.expectations import RecordReadback, Values
+from fourgate.core.http_readbacks import Auth, GithubIssueReadback, HttpReadback
+from fourgate.core.paths import Gap, look_up
+from fourgate.core.readbacks import (
+    MAX_DELAY_MS,
+    Readback,
+    ReadbackFile,
+    VerifierCommand,
+    load_readback,
+)
+from fourgate.core.reasons import Reason
+from fourgate.core.records import (
+    GateRecord,
+    Mode,
+    ObserveRecord,
+    OutcomeRecord,
+    Record,
+    SilentEmptyRecord,
+)
+from fourgate.core.selectors import Selector
+from fourgate.core.spec import (
+    Name,
+    Spec,
+    Variable,
+    fault,
+    load_document,
+    nearest,
+    validate_document,
+)
 from fourgate.core.text import one_line, visible
+from fourgate.core.urls import check_url, is_loopback
+from fourgate.core.verdicts import (
+    Doubt,
+    Failed,
+    Mismatch,
+    Outcome,
+    Passed,
+    Recovery,
+    Status,
+    Trace,
+    Unknown,
+)
 
 __all__ = [
+    "MAX_DELAY_MS",
+    "MIB",
+    "Auth",
+    "Baseline",
+    "Comparison",
     "ConfigError",
+    "Contract",
+    "Contracts",
+    "Doubt",
+    "Failed",
     "FourgateError",
+    "Gap",
+    "GateRecord",
+    "GithubIssueReadback",
+    "HttpReadback",
     "Json",
     "JsonObject",
+    "Mismatch",
+    "Mode",
+    "Name",
+    "ObserveRecord",
+    "Outcome",
+    "OutcomeRecord",
+    "Passed",
+    "Readback",
+    "ReadbackFile",
+    "Reason",
+    "Record",
+    "RecordReadback",
+    "Recovery",
+    "Selector",
+    "SilentEmptyRecord",
+    "Spec",
+    "Status",
+    "Trace",
+    "Unknown",
+    "Values",
+    "Variable",
+    "VerifierCommand",
+    "blocks_of",
+    "check_url",
+    "fault",
+    "is_loopback",
+    "is_silent_empty",
+    "load_baseline",
+    "load_contracts",
+    "load_document",
+    "load_readback",
+    "look_up",
+    "nearest",
     "one_line",
     "parse_json",
     "read_json",
+    "text_of",
+    "validate_document",
     "visible",
 ]

@@ -1,0 +1,135 @@
+"""Whether a stored value is the value that was sent."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal, TypeAlias
+
+from fourgate.core.documents import Json
+
+Match: TypeAlias = Literal["equivalent", "exact", "set", "contains"]
+
+_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+_INSTANT = re.compile(
+    r"(\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d)(?:(:\d\d)(?:\.(\d+))?)?([Zz]|[+-]\d\d(?::?\d\d)?)?", re.ASCII
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    match: Match = "equivalent"
+    ignore_case: bool = False
+
+    def holds(self, sent: Json, stored: Json) -> bool:
+        match self.match:
+            case "exact":
+                return _alike(sent, stored, self._identical)
+            case "equivalent":
+                return self._equivalent(sent, stored)
+            case "set":
+                sent, stored = _items(sent), _items(stored)
+                return self._all_found(sent, stored, self._equivalent) and self._all_found(
+                    stored, sent, lambda kept, given: self._equivalent(given, kept)
+                )
+            case "contains":
+                return self._contains(sent, stored)
+
+    def is_vacuous(self, sent: Json) -> bool:
+        """Everything contains nothing, so such a comparison is no evidence."""
+        nothing = sent.strip() == "" if isinstance(sent, str) else sent in ([], {}, None)
+        return self.match == "contains" and nothing
+
+    def _contains(self, sent: Json, stored: Json) -> bool:
+        if isinstance(stored, list):
+            return self._all_found(_items(sent), stored, self._equivalent)
+        if isinstance(sent, dict) and isinstance(stored, dict):
+            return all(k in stored and self._equivalent(v, stored[k]) for k, v in sent.items())
+        if isinstance(sent, str) and isinstance(stored, str):
+            return self._plain(sent) in self._plain(stored)
+        return self._equivalent(sent, stored)
+
+    def _identical(self, sent: Json, stored: Json) -> bool:
+        if self.ignore_case and isinstance(sent, str) and isinstance(stored, str):
+            return sent.lower() == stored.lower()
+        return _is_number(sent) == _is_number(stored) and bool(sent == stored)
+
+    def _equivalent(self, sent: Json, stored: Json) -> bool:
+        return _alike(sent, stored, self._equivalent_scalars)
+
+    def _equivalent_scalars(self, sent: Json, stored: Json) -> bool:
+        if isinstance(sent, str) and isinstance(stored, str):
+            return sent == stored or self._meaning(sent) == self._meaning(stored)
+        if isinstance(sent, str) and _is_number(stored):
+            # Only the number's own spelling: "1.10" stored as 1.1 has lost something.
+            return sent.strip() in (repr(stored), repr(stored).removesuffix(".0"))
+        if _is_number(sent) and isinstance(stored, str):
+            return _as_number(stored) == _as_number(sent)
+        return self._identical(sent, stored)
+
+    def _plain(self, text: str) -> str:
+        text = unicodedata.normalize("NFC", text.replace("\r\n", "\n").strip())
+        return text.lower() if self.ignore_case else text
+
+    def _meaning(self, text: str) -> Hashable:
+        return _instant(text.strip()) or self._plain(text)
+
+    def _all_found(
+        self, wanted: list[Json], among: list[Json], same: Callable[[Json, Json], bool]
+    ) -> bool:
+        # Equivalent values share a bucket, which keeps long lists linear.
+        buckets: defaultdict[Hashable, dict[str, Json]] = defaultdict(dict)
+        for item in among:
+            buckets[self._bucket(item)][repr(item)] = item
+        return all(any(same(w, i) for i in buckets[self._bucket(w)].values()) for w in wanted)
+
+    def _bucket(self, value: Json) -> Hashable:
+        if isinstance(value, list):
+            return tuple(map(self._bucket, value))
+        if isinstance(value, dict):
+            return frozenset((key, self._bucket(member)) for key, member in value.items())
+        if (number := _as_number(value)) is not None:
+            return number
+        return self._meaning(value) if isinstance(value, str) else repr(value)
+
+
+def _alike(sent: Json, stored: Json, scalars: Callable[[Json, Json], bool]) -> bool:
+    """The same structure, with `scalars` deciding the leaves."""
+    if isinstance(sent, list) and isinstance(stored, list):
+        pairs = zip(sent, stored, strict=False)
+        return len(sent) == len(stored) and all(_alike(a, b, scalars) for a, b in pairs)
+    if isinstance(sent, dict) and isinstance(stored, dict):
+        same_keys = sent.keys() == stored.keys()
+        return same_keys and all(_alike(sent[key], stored[key], scalars) for key in sent)
+    return scalars(sent, stored)
+
+
+def _items(value: Json) -> list[Json]:
+    if value is None:
+        return []
+    return value if isinstance(value, list) else [value]
+
+
+def _is_number(value: Json) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _as_number(value: Json) -> Decimal | None:
+    if isinstance(value, str):
+        return Decimal(value.strip()) if _NUMBER.fullmatch(value.strip()) else None
+    return Decimal(repr(value)) if _is_number(value) else None
+
+
+def _instant(text: str) -> tuple[datetime, str] | None:
+    """The moment that `text` spells, with its fraction apart so that no digit is rounded away."""
+    match = _INSTANT.fullmatch(text)
+    if not match:
+        return None
+    minute, second, fraction, zone = match.groups("")
+    try:
+        return datetime.fromisoformat(f"{minute}{second}{zone}".upper()), fraction.rstrip("0")
+    except ValueError:
+        return None

@@ -1,0 +1,101 @@
+"""What a record should look like after a write, and the verdict on the record that was found."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from fourgate.core.comparison import Comparison, Match
+from fourgate.core.documents import Json
+from fourgate.core.paths import Gap, look_up
+from fourgate.core.reasons import Reason
+from fourgate.core.spec import Name, Spec, fault
+from fourgate.core.verdicts import Failed, Mismatch, Outcome, Passed, Trace, Unknown
+
+Values = Mapping[str, Json]
+
+
+class ExpectedField(Spec):
+    """An extracted value that the record should hold, and how closely."""
+
+    field: Name
+    match: Match | None = None
+    ignore_case: bool = False
+
+
+def _name_alone(value: Any) -> Any:
+    return {"field": value} if isinstance(value, str) else value
+
+
+class RecordReadback(Spec):
+    """A read-back that fetches the record, for Fourgate to compare."""
+
+    default_match: ClassVar[Match] = "equivalent"
+
+    expect: Literal["present", "absent"] = "present"
+    expected_fields: dict[
+        str,
+        Annotated[
+            ExpectedField, BeforeValidator(_name_alone, json_schema_input_type=str | ExpectedField)
+        ],
+    ] = {}
+    attempts: Annotated[int, Field(ge=1, le=5)] | None = None
+    interval_ms: Annotated[int, Field(ge=0, le=2000)] | None = None
+    timeout_ms: Annotated[int, Field(ge=1, le=10000)] = 5000
+
+    @model_validator(mode="after")
+    def _has_something_to_check(self) -> Self:
+        if self.expect == "present" and not self.expected_fields:
+            raise fault("expected_fields", 'name a field to compare, or set "expect": "absent".')
+        if self.expect == "absent" and self.expected_fields:
+            raise fault("expected_fields", "an absent record has no fields. Remove this key.")
+        return self
+
+    @property
+    def locators(self) -> list[str]:
+        """The extracted values that say which record to read."""
+        return []
+
+    @property
+    def fields(self) -> set[str]:
+        """Every extracted value that this read-back uses."""
+        return {*self.locators, *(expected.field for expected in self.expected_fields.values())}
+
+    @property
+    def credentials(self) -> list[str]:
+        """The environment variables that hold the read credential."""
+        return []
+
+    def judge_missing(self) -> Outcome:
+        """The verdict when the system of record says that there is no such record."""
+        return Passed() if self.expect == "absent" else Failed(Reason.RECORD_MISSING)
+
+    def judge(self, record: Json, values: Values) -> Outcome:
+        """The verdict on a record that was found. An optional value not in `values` is skipped."""
+        if self.expect == "absent":
+            return Failed(Reason.RECORD_PRESENT)
+        compared, mismatches, unseen = [], [], False
+        for path, expected in self.expected_fields.items():
+            comparison = Comparison(expected.match or self.default_match, expected.ignore_case)
+            if expected.field not in values or comparison.is_vacuous(values[expected.field]):
+                continue
+            sent, stored = values[expected.field], look_up(record, path)
+            compared.append(path)
+            if stored is Gap.NULL_PARENT and sent is not None and not _reports_error(record):
+                mismatches.append(Mismatch(path, sent, None))
+            elif isinstance(stored, Gap):
+                unseen = True
+            elif not comparison.holds(sent, stored):
+                mismatches.append(Mismatch(path, sent, stored))
+        trace = Trace(compared=tuple(sorted(compared)), mismatches=tuple(mismatches))
+        if mismatches:
+            paths = tuple(sorted(mismatch.path for mismatch in mismatches))
+            return Failed(Reason.FIELD_MISMATCH, mismatched_fields=paths, trace=trace)
+        if unseen:
+            return Unknown(Reason.READBACK_SHAPE_INVALID, trace)
+        return Passed(trace=trace) if compared else Unknown(Reason.NOTHING_TO_COMPARE, trace)
+
+
+def _reports_error(record: Json) -> bool:
+    """A null beside an error, as in {"data": null, "errors": [...]}, is a read that failed."""
+    return isinstance(record, dict) and bool(record.get("error") or record.get("errors"))

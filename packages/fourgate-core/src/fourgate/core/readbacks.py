@@ -1,0 +1,66 @@
+"""The ways to read a write back."""
+
+import re
+from itertools import dropwhile
+from pathlib import Path
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import AfterValidator, Field, RootModel, ValidationInfo
+
+from fourgate.core.http_readbacks import GithubIssueReadback, HttpReadback
+from fourgate.core.spec import Spec, Variable, load_document
+
+MAX_DELAY_MS = 2000
+
+_PYTHON = re.compile(r"\{python\}|(.*[/\\])?(py|python[\d.]*)(\.exe)?")
+
+
+def _existing_folder(path: str, info: ValidationInfo) -> str:
+    folder = Path(info.context or Path.cwd(), path)
+    if not folder.is_dir():
+        raise ValueError(f"{folder} is not a folder")
+    return str(folder)
+
+
+class VerifierCommand(Spec):
+    """A program that gets the extracted values and answers with a verdict."""
+
+    command: Annotated[list[str], Field(min_length=1)]
+    timeout_ms: Annotated[int, Field(ge=1, le=MAX_DELAY_MS)]
+    cwd: Annotated[str, AfterValidator(_existing_folder)] | None = None
+    secret_env: list[Variable] = []
+
+    @property
+    def credentials(self) -> list[str]:
+        return self.secret_env
+
+    @property
+    def readback_file(self) -> Path | None:
+        """The file given to `python -m fourgate.verify_http`, if that is the command."""
+        python, *words = self.command
+        words = list(dropwhile(lambda word: word.startswith("-"), words))
+        if not _PYTHON.fullmatch(python) or words[:1] != ["fourgate.verify_http"]:
+            return None
+        if len(words) != 2:
+            raise ValueError("fourgate.verify_http takes one argument, the read-back file.")
+        return Path(self.cwd or "", words[1])
+
+
+class CommandReadback(VerifierCommand):
+    """A verifier command, written as a read-back."""
+
+    type: Literal["command"]
+    timeout_ms: Annotated[int, Field(ge=1, le=MAX_DELAY_MS)] = MAX_DELAY_MS
+
+
+Readback: TypeAlias = Annotated[
+    HttpReadback | GithubIssueReadback | CommandReadback, Field(discriminator="type")
+]
+
+
+class ReadbackFile(RootModel[Readback], defer_build=True):
+    """readback.json"""
+
+
+def load_readback(path: Path | str) -> Readback:
+    return load_document(Path(path), ReadbackFile).root

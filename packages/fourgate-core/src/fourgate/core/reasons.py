@@ -1,0 +1,188 @@
+"""Why a verdict is what it is: each reason code, what it means and what to do about it."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    meaning: str
+    advice: str
+
+    def __new__(cls, code: str, meaning: str = "", advice: str = "") -> "Reason":
+        reason = str.__new__(cls, code)
+        reason._value_, reason.meaning, reason.advice = code, meaning, advice
+        return reason
+
+    @property
+    def is_doubt(self) -> bool:
+        """Whether this reason goes with UNKNOWN."""
+        return self not in _FINDINGS
+
+    POSTCONDITION_SATISFIED = (
+        "postcondition_satisfied",
+        "The system of record shows the write.",
+        "Nothing.",
+    )
+
+    RECORD_MISSING = (
+        "record_missing",
+        "The tool reported success, but the record does not exist.",
+        "Treat the write as lost, and look at the server's logs and permissions.",
+    )
+    FIELD_MISMATCH = (
+        "field_mismatch",
+        "The record exists, but a field differs from what was sent.",
+        "Correct the record rather than repeat the write. If the system rewrites that field by "
+        "design, change its match in the contract.",
+    )
+    RECORD_PRESENT = (
+        "record_present",
+        "The tool reported a delete, but the record is still there.",
+        "Check the record's id and the server's permissions.",
+    )
+
+    NOT_SUCCESS_RESULT = (
+        "not_success_result",
+        "The server answered with an error, so there was no success to check.",
+        "Nothing: the agent saw the error.",
+    )
+    SUCCESS_WITHOUT_RECORD_ID = (
+        "success_without_record_id",
+        "The tool reported success but gave no id to look up.",
+        "Look at the reply: it may be an error in disguise, or the id's selector may be wrong.",
+    )
+    REQUIRED_FIELD_MISSING = (
+        "required_field_missing",
+        "A selector found nothing in the call.",
+        'Correct its path, or mark it "optional": true.',
+    )
+    SELECTOR_TIMEOUT = (
+        "selector_timeout",
+        "A selector took too long to search the reply's text.",
+        "Simplify its pattern.",
+    )
+    NOTHING_TO_COMPARE = (
+        "nothing_to_compare",
+        "The record exists, but the call set none of the fields that the contract compares.",
+        "Add the fields that such calls set to the contract.",
+    )
+    CALL_CANCELLED = (
+        "call_cancelled",
+        "The client cancelled the call and no result came.",
+        "Look for the record: the write may have happened.",
+    )
+    CALL_UNFINISHED = (
+        "call_unfinished",
+        "The server asked for more input or started a task, and no final result was fetched.",
+        "Look for the record: the write may have happened.",
+    )
+    NO_RESPONSE = (
+        "no_response",
+        "The server stopped, or the session ended, before the call was answered.",
+        "Look for the record, and at the server's logs.",
+    )
+    RESPONSE_UNREADABLE = (
+        "response_unreadable",
+        "The reply was too large or too deeply nested to read.",
+        "Look for the record, and make the tool return less.",
+    )
+    REQUEST_ID_REUSED = (
+        "request_id_reused",
+        "The client had two requests open under one id, so their replies cannot be told apart.",
+        "Mend the client.",
+    )
+    GUARD_STOPPED = (
+        "guard_stopped",
+        "Fourgate was told to stop before the check was done.",
+        "Look for the record: the write may have happened.",
+    )
+
+    CREDENTIAL_MISSING = (
+        "credential_missing",
+        "The read credential's variable is unset, empty or unusable.",
+        "Set it in the environment that starts Fourgate. Some clients pass on only the variables "
+        "that their config names.",
+    )
+    READBACK_SELECTOR_INVALID = (
+        "readback_selector_invalid",
+        "An extracted value cannot safely name a record.",
+        "Check that the selector picks one id, as text or a number.",
+    )
+    READBACK_UNAUTHORIZED = (
+        "readback_unauthorized",
+        "The system of record refused the read credential (401 or 403).",
+        "Renew the credential, or give it read access.",
+    )
+    READBACK_RATE_LIMITED = (
+        "readback_rate_limited",
+        "The system of record is limiting requests.",
+        "Lower the number of attempts, or raise the credential's quota.",
+    )
+    READBACK_SERVER_ERROR = (
+        "readback_server_error",
+        "The system of record failed (5xx).",
+        "Check its health.",
+    )
+    READBACK_TIMEOUT = (
+        "readback_timeout",
+        "The system of record did not answer in time.",
+        "Check its latency, and the contract's timeout_ms.",
+    )
+    READBACK_UNREACHABLE = (
+        "readback_unreachable",
+        "No connection could be made to the system of record.",
+        "Check its address, the network and its certificate.",
+    )
+    READBACK_ERROR = (
+        "readback_error",
+        "The connection broke, or the answer was not JSON.",
+        "Check that the address is the API and not a web page.",
+    )
+    READBACK_TOO_LARGE = (
+        "readback_too_large",
+        "The system of record's answer is over the size limit.",
+        "Read from an address that returns less.",
+    )
+    READBACK_UNCONFIRMED = (
+        "readback_unconfirmed",
+        "The answer shows neither the record nor that it is absent.",
+        "If this status means absent, list it in missing_statuses. Redirects are not followed.",
+    )
+    READBACK_SHAPE_INVALID = (
+        "readback_shape_invalid",
+        "The record lacks a path that the contract compares.",
+        "Correct the path in expected_fields.",
+    )
+
+    VERIFIER_UNSURE = (
+        "verifier_unsure",
+        "The verifier command answered that it cannot tell.",
+        "Run it by hand to see why.",
+    )
+    VERIFIER_ERROR = (
+        "verifier_error",
+        "The verifier command could not start, or exited with an error.",
+        "Run it by hand to see why.",
+    )
+    VERIFIER_TIMEOUT = (
+        "verifier_timeout",
+        "The verifier command did not finish in time.",
+        "Make it faster, or use a built-in read-back.",
+    )
+    VERIFIER_MALFORMED = (
+        "verifier_malformed",
+        "The verifier's answer is not in the protocol, or gives a reason that is not allowed.",
+        "Mend its output, or add the reason to allowed_failure_reasons.",
+    )
+    INTERNAL_ERROR = (
+        "internal_error",
+        "Fourgate itself failed during the check.",
+        "Report it, with the line that Fourgate wrote to stderr.",
+    )
+
+
+_FINDINGS = {
+    Reason.POSTCONDITION_SATISFIED,
+    Reason.RECORD_MISSING,
+    Reason.FIELD_MISMATCH,
+    Reason.RECORD_PRESENT,
+}

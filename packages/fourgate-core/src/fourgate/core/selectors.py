@@ -1,0 +1,97 @@
+"""Selectors pick a value out of a call's arguments or its response."""
+
+import json
+import re
+import time
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from fourgate.core.documents import Json
+from fourgate.core.paths import Gap, look_up, values_at
+from fourgate.core.reasons import Reason
+from fourgate.core.spec import Spec, fault
+from fourgate.core.verdicts import Doubt
+
+SEARCH_SECONDS = 0.5
+_OBJECT_START = re.compile(r'\{\s*"')
+_DECODER = json.JSONDecoder()
+
+
+class Selector(Spec):
+    """Where one value comes from."""
+
+    source: Literal["arguments", "result"]
+    path: Annotated[str, Field(max_length=1024)]
+    parse: Literal["regex", "embedded_json"] | None = None
+    pattern: Annotated[str, Field(min_length=1, max_length=256)] | None = None
+    group: int | str = 1
+    field: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
+    optional: bool = False
+
+    @model_validator(mode="after")
+    def _keys_fit_the_parse(self) -> Self:
+        for key, parse in (("pattern", "regex"), ("field", "embedded_json")):
+            if (getattr(self, key) is None) == (self.parse == parse):
+                raise fault(key, f'"{key}" and "parse": "{parse}" go together.')
+        if self.pattern is not None:
+            try:
+                compiled = re.compile(self.pattern)
+            except (re.error, OverflowError) as error:
+                raise fault("pattern", f"not a regular expression: {error}.") from None
+            if self.group not in [*range(1, compiled.groups + 1), *compiled.groupindex]:
+                raise fault("group", f"the pattern has no group {self.group}. Add (parentheses).")
+        return self
+
+    def select(self, arguments: Json, response: Json) -> Json | Gap:
+        root = arguments if self.source == "arguments" else response
+        if self.parse is None:
+            return look_up(root, self.path)
+        search = self._captures if self.parse == "regex" else self._embedded_values
+        deadline = time.monotonic() + SEARCH_SECONDS
+        texts = (text for text in values_at(root, self.path) if isinstance(text, str))
+        try:
+            return next((value for text in texts for value in search(text, deadline)), Gap.ABSENT)
+        except TimeoutError:
+            raise Doubt(Reason.SELECTOR_TIMEOUT) from None
+
+    def _captures(self, text: str, deadline: float) -> Iterator[str]:
+        # Unlike `re`, this engine can time out, and lets other threads run meanwhile.
+        import regex
+
+        match = regex.search(self.pattern or "", text, timeout=_left(deadline), concurrent=True)
+        if match and match[self.group]:
+            yield match[self.group]
+
+    def _embedded_values(self, text: str, deadline: float) -> Iterator[Json]:
+        position = 0
+        while start := _OBJECT_START.search(text, position):
+            _left(deadline)
+            try:
+                outer, position = _DECODER.raw_decode(text, start.start())
+            except (ValueError, RecursionError):
+                position = start.start() + 1
+                continue
+            for candidate in _objects(outer):
+                if not isinstance(value := look_up(candidate, self.field or ""), Gap):
+                    yield value
+
+
+def _left(deadline: float) -> float:
+    left = deadline - time.monotonic()
+    if left <= 0:
+        raise TimeoutError
+    return left
+
+
+def _objects(root: Json) -> Iterator[Json]:
+    """Every object in `root`, in the order in which they open."""
+    stack = [root]
+    while stack:
+        value = stack.pop()
+        if isinstance(value, dict):
+            yield value
+            stack.extend(reversed(value.values()))
+        elif isinstance(value, list):
+            stack.extend(reversed(value))

@@ -1,0 +1,91 @@
+"""The `command` read-back: extracted values on a program's stdin, its verdict on stdout."""
+
+import json
+import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
+
+import anyio
+from anyio.abc import Process
+
+from fourgate.core import (
+    MIB,
+    Failed,
+    Outcome,
+    Passed,
+    Reason,
+    Trace,
+    Unknown,
+    Values,
+    VerifierCommand,
+)
+from fourgate.verify import host
+
+MAX_REPLY = MIB
+
+
+async def run_command(
+    verifier: VerifierCommand, values: Values, environ: Mapping[str, str], deadline: float
+) -> Outcome:
+    try:
+        process = await anyio.open_process(
+            host.launchable(verifier.command),
+            stderr=subprocess.DEVNULL,
+            cwd=verifier.cwd,
+            env=environ,
+            **host.OWN_GROUP,
+        )
+    except (OSError, ValueError):
+        return Unknown(Reason.VERIFIER_ERROR)
+    tree = host.ProcessTree(process.pid)
+    try:
+        with anyio.CancelScope(deadline=deadline):
+            reply = await _exchange(process, json.dumps(dict(values)).encode())
+            if len(reply) > MAX_REPLY:
+                return Unknown(Reason.VERIFIER_MALFORMED)
+            return _verdict(reply) if await process.wait() == 0 else Unknown(Reason.VERIFIER_ERROR)
+        return Unknown(Reason.VERIFIER_TIMEOUT)
+    finally:
+        if process.returncode is None:
+            tree.survey()
+        tree.stop(force=True)
+        with anyio.move_on_after(0.05, shield=True):
+            await process.aclose()
+
+
+async def _exchange(process: Process, request: bytes) -> bytes:
+    assert process.stdout is not None
+    reply = bytearray()
+    async with anyio.create_task_group() as group:
+        group.start_soon(_feed, process, request)
+        async for chunk in process.stdout:
+            reply += chunk
+            if len(reply) > MAX_REPLY:
+                break
+        group.cancel_scope.cancel()
+    return bytes(reply)
+
+
+async def _feed(process: Process, request: bytes) -> None:
+    assert process.stdin is not None
+    # A verifier may answer without reading its input.
+    with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError, OSError):
+        await process.stdin.send(request)
+        await process.stdin.aclose()
+
+
+def _verdict(reply: bytes) -> Outcome:
+    try:
+        answer = json.loads(reply)
+    except (ValueError, RecursionError):
+        answer = None
+    match answer:
+        case {"status": "pass"}:
+            return Passed(trace=Trace(attempts=1))
+        case {"status": "fail", "reason_code": str(reason)}:
+            return Failed(reason, trace=Trace(attempts=1, body=answer.get("evidence")))
+        case {"status": "unknown"}:
+            # Only Fourgate's own codes reach the log: a program's free text might hold a value.
+            known = [each for each in Reason if each.is_doubt and each == answer.get("reason_code")]
+            return Unknown(known[0] if known else Reason.VERIFIER_UNSURE)
+    return Unknown(Reason.VERIFIER_MALFORMED)

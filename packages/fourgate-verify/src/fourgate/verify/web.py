@@ -1,0 +1,70 @@
+"""GET requests on pooled connections, with a bound on what an answer can cost."""
+
+import ssl
+import zlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import httpx
+
+from fourgate.core import MIB, Doubt, Reason, Trace, is_loopback
+from fourgate.verify.retry import LastingDoubt
+
+MAX_BODY = MIB
+USER_AGENT = "Fourgate"
+
+
+def open_client(url: str) -> httpx.AsyncClient:
+    """A client for `url`'s origin that follows no redirect and has no timeout of its own."""
+    if url.lower().startswith("https:"):
+        context = httpx.create_ssl_context()
+        context.load_default_certs()
+    else:
+        # Loading certificates takes tens of milliseconds, and plain HTTP never uses them.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    return httpx.AsyncClient(
+        verify=context,
+        timeout=None,
+        # A proxy must not see a credential that was meant for this machine.
+        trust_env=not is_loopback(url),
+        headers={"User-Agent": USER_AGENT},
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    url: httpx.URL
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+
+async def get(client: httpx.AsyncClient, url: str, headers: Mapping[str, str]) -> Answer:
+    sent = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip", **headers}
+    try:
+        # Built here and not by the client, which would add the cookies of earlier answers.
+        request = httpx.Request("GET", url, headers=httpx.Headers(sent, encoding="utf-8"))
+        response = await client.send(request, stream=True)
+        try:
+            body = await _bounded_body(response)
+        finally:
+            await response.aclose()
+    except (httpx.ConnectError, httpx.ProxyError) as error:
+        raise Doubt(Reason.READBACK_UNREACHABLE, Trace(url=url)) from error
+    except httpx.InvalidURL as error:
+        raise LastingDoubt(Reason.READBACK_SELECTOR_INVALID) from error
+    except (httpx.HTTPError, ssl.SSLError, zlib.error) as error:
+        raise Doubt(Reason.READBACK_ERROR, Trace(url=url)) from error
+    return Answer(request.url, response.status_code, response.headers, body)
+
+
+async def _bounded_body(response: httpx.Response) -> bytes:
+    # httpx would inflate a whole chunk at once, which a compression bomb makes enormous.
+    packed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += inflater.decompress(chunk, MAX_BODY + 1) if packed else chunk
+        if max(len(body), response.num_bytes_downloaded) > MAX_BODY:
+            raise LastingDoubt(Reason.READBACK_TOO_LARGE, Trace(status=response.status_code))
+    return bytes(body)

@@ -1,0 +1,3 @@
+from fourgate.verify.cli import verifier_protocol
+
+verifier_protocol(prog_name="python -m fourgate.verify_http")
