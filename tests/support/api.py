@@ -1,0 +1,89 @@
+"""A system of record for tests: a small HTTP API on loopback."""
+
+import json
+import threading
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@dataclass
+class Request:
+    path: str  # as it was sent, with the query
+    headers: Message  # looked up in any case
+
+
+@dataclass
+class Reply:
+    """`body` is bytes, an iterator of bytes (sent as they come), or a value to send as JSON."""
+
+    status: int = 200
+    body: object = b""
+    headers: dict = field(default_factory=dict)
+    delay: float = 0  # seconds
+
+
+class Api(ThreadingHTTPServer):
+    """Serves `records` by path, and 404 for the rest. Assign to `answer` to reply otherwise."""
+
+    request_queue_size = 1024
+
+    def __init__(self, tls=None):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        if tls:
+            self.socket = tls.wrap_socket(
+                self.socket, server_side=True, do_handshake_on_connect=False
+            )
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.records = {}
+        self.requests = []
+        self.connections = 0
+        self.closing = threading.Event()
+
+    def answer(self, request):
+        if request.path in self.records:
+            return Reply(200, self.records[request.path])
+        return Reply(404, {"message": "not found"})
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *exc_info):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        self.server.connections += 1
+        with suppress(OSError):  # a client may hang up whenever it likes
+            super().handle()
+
+    def do_GET(self):
+        request = Request(self.requestline.split()[1], self.headers)
+        self.server.requests.append(request)
+        reply = self.server.answer(request)
+        if self.server.closing.wait(reply.delay):
+            self.close_connection = True
+            return
+        if isinstance(reply.body, Iterator):
+            chunks, framing = reply.body, {"Connection": "close"}
+        else:
+            body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
+            chunks, framing = [body], {"Content-Length": str(len(body))}
+        self.send_response(reply.status)
+        for name, value in {"Content-Type": "application/json", **framing, **reply.headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        for chunk in chunks:
+            self.wfile.write(chunk)
+
+    def log_message(self, *args):
+        pass
