@@ -1,0 +1,75 @@
+"""The outside programs that `real` tests run. A missing one fails the test, never skips it."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from filelock import FileLock
+from uv import find_uv_bin
+
+CACHE = Path(__file__).resolve().parents[2] / ".tools" / "cache"
+
+# Install scripts are where npm packages phone home, and no server under test needs one.
+NPM_FLAGS = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
+
+
+def require(program: str) -> Path:
+    """Where `program` is on PATH."""
+    found = shutil.which(program)
+    assert found, f"{program} is not on PATH. Install it, as .ci/run does."
+    return Path(found)
+
+
+def npm_bin(package_at_version: str, binary: str) -> Path:
+    """A program from an npm package, such as `name@1.2.3`, which is installed on first use."""
+
+    def install(home: Path) -> None:
+        run(require("npm"), "install", "--prefix", home, *NPM_FLAGS, package_at_version)
+
+    return _program(_installed(["npm", package_at_version], install) / "node_modules/.bin", binary)
+
+
+def pypi_bin(requirements: str | Sequence[str], binary: str) -> Path:
+    """A program from an environment of its own, in which `requirements` are installed once."""
+    wanted = [requirements] if isinstance(requirements, str) else sorted(requirements)
+
+    def install(home: Path) -> None:
+        run(find_uv_bin(), "venv", "--no-project", "--python", sys.executable, home)
+        # Inside the checkout, uv would otherwise put this workspace in place of a namesake.
+        run(find_uv_bin(), "pip", "install", "--no-sources", "--python", home, *wanted)
+
+    return venv_bin(_installed(["pypi", sys.version, *wanted], install), binary)
+
+
+def venv_bin(venv: Path, binary: str) -> Path:
+    """A program in a virtual environment."""
+    return _program(venv / ("Scripts" if os.name == "nt" else "bin"), binary)
+
+
+def run(*command: str | Path, **options) -> str:
+    """What a command prints. If it fails, so does the test, with all of its output."""
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
+    assert done.returncode == 0, f"{command} exited {done.returncode}:\n{done.stdout}{done.stderr}"
+    return done.stdout
+
+
+def _installed(key: list[str], install: Callable[[Path], None]) -> Path:
+    home = CACHE / f"{key[0]}-{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
+    finished = home / ".installed"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with FileLock(home.with_suffix(".lock")):
+        if not finished.exists():
+            shutil.rmtree(home, ignore_errors=True)
+            install(home)
+            finished.touch()
+    return home
+
+
+def _program(folder: Path, binary: str) -> Path:
+    found = shutil.which(binary, path=folder)
+    assert found, f"{folder} has no program called {binary}."
+    return Path(found)
