@@ -1,0 +1,36 @@
+"""Writing a report so that only its owner can read it, and never in part."""
+
+import os
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from fourgate.core import FourgateError
+
+
+def write_private(path: Path, text: str, *, inputs: Iterable[Path] = ()) -> None:
+    """Replace `path` in one step with a file of mode 0600, unless it is one of `inputs`."""
+    try:
+        if path.exists():
+            if any(source.exists() and path.samefile(source) for source in inputs):
+                raise FourgateError(f"{path}: the report would replace its input. Choose another.")
+            # Renaming over a device or a pipe would remove it.
+            if not path.is_file():
+                raise FourgateError(f"{path}: not a regular file. Name a file for the report.")
+        _replace(Path(os.path.realpath(path)), text)
+    except OSError as error:
+        raise FourgateError(f"{path}: cannot be written: {error.strerror}.") from error
+
+
+def _replace(path: Path, text: str) -> None:
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".fourgate-")
+    draft = Path(name)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(text.encode())
+            file.flush()
+            os.fsync(descriptor)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,199 @@
+"""Counting what the logs hold, in memory that does not grow with their length."""
+
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, date, datetime
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Self, get_args
+
+from fourgate.core import FourgateError, JsonObject, Status
+from fourgate.core.drift import Decision
+from fourgate.report.logs import Entry, Hint, Ruling, SilentEmpty, Unused, Verdict, read_logs
+
+STATUSES: tuple[Status, ...] = get_args(Status)
+HINTS = ("uncontracted_write", "error_like_success")
+
+# A server chooses its tools' names, so without a cap it could fill the reader's memory.
+MAX_NAMES = 5000
+OTHERS = "(others)"
+END_OF_TIME = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
+
+_table = partial(defaultdict, Counter)
+
+
+@dataclass(frozen=True, slots=True)
+class Latency:
+    samples: int
+    p50_ms: int
+    p95_ms: int
+    max_ms: int
+
+    @classmethod
+    def of(cls, histogram: Counter[int]) -> Self:
+        """Nearest-rank percentiles of a histogram that is not empty."""
+        values = sorted(histogram)
+        ranks = list(accumulate(histogram[value] for value in values))
+        # Whole numbers throughout: in floats, a rank on a boundary can round the wrong way.
+        p50, p95 = (values[bisect_left(ranks, (ranks[-1] * p + 99) // 100)] for p in (50, 95))
+        return cls(ranks[-1], p50, p95, values[-1])
+
+
+@dataclass
+class GateActivity:
+    totals: Counter[Decision] = field(default_factory=Counter)
+    held_calls: int = 0
+    postures: set[str] = field(default_factory=set)
+    kinds: Counter[str] = field(default_factory=Counter)
+    by_tool: defaultdict[str, Counter[Decision]] = field(default_factory=_table)
+
+    def add(self, ruling: Ruling, tool: str) -> None:
+        self.totals[ruling.decision] += 1
+        self.held_calls += ruling.occasion == "held_call"
+        self.postures.add(_capped(ruling.posture, self.postures))
+        self.by_tool[_capped(tool, self.by_tool)][ruling.decision] += 1
+        for kind in sorted(ruling.change_kinds):
+            self.kinds[_capped(kind, self.kinds)] += 1
+
+    def as_json(self) -> JsonObject:
+        return {
+            "totals": _counts(self.totals, Decision),
+            "held_calls": self.held_calls,
+            "postures": sorted(self.postures),
+            "change_kinds": dict(self.kinds),
+            "by_tool": {tool: _counts(row, Decision) for tool, row in self.by_tool.items()},
+        }
+
+
+@dataclass
+class Summary:
+    """The counts of a set of logs. Tools are named `server/tool`, and times are in UTC."""
+
+    logs: tuple[Path, ...]
+    records: int = 0
+    skipped_lines: int = 0
+    other_records: int = 0
+    undated_records: int = 0
+    first: datetime | None = None
+    last: datetime | None = None
+    servers: set[str] = field(default_factory=set)
+    totals: Counter[Status] = field(default_factory=Counter)
+    by_mode: defaultdict[str, Counter[Status]] = field(default_factory=_table)
+    by_tool: defaultdict[str, Counter[Status]] = field(default_factory=_table)
+    by_day: defaultdict[date, Counter[Status]] = field(default_factory=_table)
+    reasons: defaultdict[Status, Counter[str]] = field(default_factory=_table)
+    latency: Latency | None = None
+    gate: GateActivity = field(default_factory=GateActivity)
+    silent_empty: Counter[str] = field(default_factory=Counter)
+    hints: defaultdict[str, Counter[str]] = field(default_factory=_table)
+
+    @property
+    def calls(self) -> int:
+        """How many protected calls have a verdict."""
+        return self.totals.total()
+
+    @property
+    def period(self) -> tuple[str, str] | None:
+        """The minutes of the first and the last record, as text."""
+        if not (self.first and self.last):
+            return None
+        return f"{self.first:%Y-%m-%d %H:%M} UTC", f"{self.last:%Y-%m-%d %H:%M} UTC"
+
+    def as_json(self) -> JsonObject:
+        """The document that specs/summary.md describes."""
+        first, last = self.period or (None, None)
+        return {
+            "summary_version": 1,
+            "calls": self.calls,
+            "skipped_lines": self.skipped_lines,
+            "other_records": self.other_records,
+            "undated_records": self.undated_records,
+            "first": first,
+            "last": last,
+            "servers": sorted(self.servers),
+            "modes": sorted(self.by_mode),
+            "totals": _counts(self.totals),
+            "by_mode": {mode: _counts(row) for mode, row in self.by_mode.items()},
+            "by_tool": {tool: _counts(row) for tool, row in self.by_tool.items()},
+            "by_day": {day.isoformat(): _counts(row) for day, row in self.by_day.items()},
+            "reasons": [
+                {"status": status, "reason_code": code, "count": count}
+                for status in STATUSES
+                for code, count in commonest(self.reasons[status])
+            ],
+            "latency": asdict(self.latency) if self.latency else None,
+            "gate": self.gate.as_json(),
+            "silent_empty": dict(self.silent_empty),
+            "hints": {kind: dict(self.hints[kind]) for kind in HINTS},
+        }
+
+    def _add(self, entry: Entry) -> None:
+        self.records += 1
+        self.servers.add(_capped(entry.server, self.servers))
+        day = self._date(entry.timestamp)
+        tool = entry.server if entry.tool is None else f"{entry.server}/{entry.tool}"
+        match entry.says:
+            case Verdict(status, code, mode):
+                self.totals[status] += 1
+                self.by_mode[_capped(mode, self.by_mode)][status] += 1
+                self.by_tool[_capped(tool, self.by_tool)][status] += 1
+                self.reasons[status][_capped(code, self.reasons[status])] += 1
+                if day:
+                    self.by_day[day][status] += 1
+            case Ruling() as ruling:
+                self.gate.add(ruling, tool)
+            case SilentEmpty():
+                self.silent_empty[_capped(tool, self.silent_empty)] += 1
+            case Hint(kind):
+                self.hints[kind][_capped(tool, self.hints[kind])] += 1
+
+    def _date(self, timestamp: float) -> date | None:
+        # A wrong clock must not hide a FAIL: the record counts everywhere but on the calendar.
+        if not 0 <= timestamp < END_OF_TIME:
+            self.undated_records += 1
+            return None
+        moment = datetime.fromtimestamp(timestamp, UTC)
+        self.first = min(self.first or moment, moment)
+        self.last = max(self.last or moment, moment)
+        return moment.date()
+
+
+def summarize(paths: Iterable[Path | str]) -> Summary:
+    """Count the records in `paths`. Raises FourgateError if one is unreadable or all are empty."""
+    summary = Summary(tuple(map(Path, paths)))
+    gate_ms: Counter[int] = Counter()
+    for line in read_logs(summary.logs):
+        if isinstance(line, Entry):
+            summary._add(line)
+            if isinstance(line.says, Verdict) and line.says.gate_ms is not None:
+                gate_ms[line.says.gate_ms] += 1
+        elif line is Unused.OTHER:
+            summary.other_records += 1
+        else:
+            summary.skipped_lines += 1
+    if not summary.records:
+        raise FourgateError(
+            f"{', '.join(map(str, summary.logs))}: no usable record (lines skipped: "
+            f"{summary.skipped_lines}, records of other kinds: {summary.other_records}). "
+            "Give a log that `fourgate guard` wrote, or its captured stderr."
+        )
+    summary.latency = Latency.of(gate_ms) if gate_ms else None
+    return summary
+
+
+def commonest(counts: Mapping[str, int]) -> list[tuple[str, int]]:
+    """Names by falling count. Ties go by name, so that the order of the logs does not show."""
+    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+
+
+def _capped(name: str, names: Collection[str]) -> str:
+    return name if name in names or len(names) < MAX_NAMES else OTHERS
+
+
+def _counts(
+    counter: Counter[Status] | Counter[Decision], keys: Iterable[str] = STATUSES
+) -> dict[str, int]:
+    return {str(key): 0 for key in keys} | {str(key): count for key, count in counter.items()}
