@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from fourgate.core import FourgateError, Json, JsonObject
+from fourgate.core import FourgateError, Json, JsonObject, nearest, one_line
 from fourgate.core.drift import Posture, by_name
 from fourgate.proxy.pins.changes import Proposal, Subject
 from fourgate.proxy.pins.files import SUFFIX, PinFiles, load_pins
@@ -16,9 +16,12 @@ from fourgate.proxy.pins.pinset import PinSet
 
 @dataclass(frozen=True)
 class Overview:
-    pins: dict[Subject, Json]
+    tools: list[str]
+    has_instructions: bool
     posture: Posture | None
     pending: list[Proposal]
+    # Whether changes were shown to a reviewer and are not settled yet.
+    reviewing: bool
 
 
 class PinStore:
@@ -49,7 +52,9 @@ class PinStore:
 
     def overview(self, key: str) -> Overview:
         pinset = self._files(key).read()
-        return Overview(pinset.pins, pinset.posture, pinset.pending())
+        tools = sorted(tool for tool in pinset.pins if tool is not None)
+        instructions = bool(pinset.pins.get(None))
+        return Overview(tools, instructions, pinset.posture, pinset.pending(), pinset.reviewing)
 
     def ledger(self, key: str) -> tuple[list[LedgerEntry], list[str]]:
         """The entries, oldest first, and the fault of each damaged line."""
@@ -68,7 +73,7 @@ class PinStore:
         """The pending changes, noted as the ones that the reviewer has been shown."""
 
         def note_shown(pinset: PinSet) -> list[Proposal]:
-            proposals = _chosen(pinset.pending(), only)
+            proposals = _chosen(pinset, only)
             shown = {proposal.tool: proposal.offered for proposal in proposals}
             for tool in only or list(pinset.notes):
                 pinset.note(tool, shown=shown.get(tool))
@@ -80,7 +85,7 @@ class PinStore:
     def reviewed(self, key: str, only: Collection[Subject] = ()) -> list[Proposal]:
         """What `show` last gave for each pending change; with no review open, the changes."""
         pinset = self._files(key).read()
-        pending = _chosen(pinset.pending(), only)
+        pending = _chosen(pinset, only)
         if not pinset.reviewing:
             return pending
         shown = ((p.tool, pinset.noted(p.tool).shown) for p in pending)
@@ -109,7 +114,7 @@ class PinStore:
         def pin_previous(pinset: PinSet, tool: Subject) -> Proposal:
             if not (previous := pinset.noted(tool).previous):
                 name = "the instructions" if tool is None else f'"{tool}"'
-                raise FourgateError(f"There is no previous pin of {name}. Nothing was reverted.")
+                raise FourgateError(one_line(f"No previous pin of {name}. Nothing was reverted."))
             proposal = pinset.against_pin(tool, [] if previous[-1] is None else previous[-1:])
             pinset.pin(proposal, Event.REVERTED)
             return proposal
@@ -136,5 +141,9 @@ class PinStore:
         return PinFiles(self.directory, key)
 
 
-def _chosen(proposals: list[Proposal], only: Collection[Subject]) -> list[Proposal]:
-    return [proposal for proposal in proposals if not only or proposal.tool in only]
+def _chosen(pinset: PinSet, only: Collection[Subject]) -> list[Proposal]:
+    known = [tool for tool in (*pinset.pins, *pinset.notes) if tool is not None]
+    for tool in only:
+        if tool is not None and tool not in known:
+            raise FourgateError(one_line(f'No tool is called "{tool}". {nearest(tool, known)}'))
+    return [proposal for proposal in pinset.pending() if not only or proposal.tool in only]

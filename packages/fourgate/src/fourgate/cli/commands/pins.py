@@ -1,0 +1,184 @@
+"""`fourgate pins`: review what the drift gate found, and keep the pins."""
+
+import json
+import sys
+from pathlib import Path
+
+import click
+
+from fourgate.cli.review import (
+    choose_key,
+    choose_subjects,
+    echo_faults,
+    echo_proposal,
+    echo_summary,
+    title,
+)
+from fourgate.core import FourgateError, JsonObject, one_line
+from fourgate.proxy.pins import Overview, PinStore, Proposal
+
+server_option = click.option(
+    "--server", metavar="KEY", help="The pin set. May be left out where there is no doubt."
+)
+store_option = click.option(
+    "--pins",
+    "store",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    callback=lambda _context, _option, directory: PinStore(directory),
+    help="The folder of pins.  [default: in the user's state folder]",
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+tools_argument = click.argument("tools", nargs=-1, metavar="[TOOL]...")
+instructions_option = click.option(
+    "--instructions", is_flag=True, help="Choose the server's instructions, as a name does a tool."
+)
+
+
+@click.group("pins")
+def command() -> None:
+    """Review, approve and check the pinned definitions of a server's tools."""
+
+
+@command.command("list")
+@server_option
+@store_option
+@json_option
+def list_(server: str | None, store: PinStore, as_json: bool) -> None:
+    """List the pin sets, their tools and what awaits review."""
+    keys, faults = ([choose_key(store, server)], []) if server else store.keys()
+    overviews = {}
+    for key in keys:
+        try:
+            overviews[key] = store.overview(key)
+        except FourgateError as error:
+            faults.append(str(error))
+    if as_json:
+        servers = {key: _described(found, store.path(key)) for key, found in overviews.items()}
+        click.echo(json.dumps({"servers": servers}, indent=2))
+    elif not keys and not faults:
+        click.echo(f"No pins in {one_line(str(store.directory))}.")
+    else:
+        for key, overview in overviews.items():
+            _echo_overview(key, overview, store.path(key))
+    echo_faults(faults)
+    if faults:
+        sys.exit(2)
+
+
+def _described(overview: Overview, path: Path) -> JsonObject:
+    return {
+        "file": str(path),
+        "posture": overview.posture,
+        "tools": overview.tools,
+        "instructions": overview.has_instructions,
+        "pending": [{"tool": p.tool, "kinds": p.kinds} for p in overview.pending],
+    }
+
+
+def _echo_overview(key: str, overview: Overview, path: Path) -> None:
+    counts = f"{len(overview.tools)} pinned, {len(overview.pending)} to review"
+    posture = f"posture last used: {overview.posture or 'none'}"
+    click.echo(f"{click.style(one_line(key), bold=True)}: {counts}, {posture}")
+    click.echo(f"  file {one_line(str(path))}")
+    pending = {proposal.tool: ", ".join(proposal.kinds) for proposal in overview.pending}
+    pinned = choose_subjects(overview.tools, overview.has_instructions)
+    for tool in dict.fromkeys([*pinned, *pending]):
+        click.echo(f"  {title(tool)} {click.style(pending.get(tool, ''), fg='yellow')}".rstrip())
+
+
+@command.command()
+@tools_argument
+@instructions_option
+@server_option
+@store_option
+def diff(tools: tuple[str, ...], instructions: bool, server: str | None, store: PinStore) -> None:
+    """Show the changes that await review: all of them, or those of each TOOL."""
+    key = choose_key(store, server, to_review=True)
+    proposals = store.show(key, choose_subjects(tools, instructions))
+    for proposal in proposals:
+        echo_proposal(proposal)
+    if proposals:
+        click.echo(f"\nTo trust what is shown: {one_line(store.command('approve', key))}")
+    else:
+        click.echo("Nothing to review.")
+        add = one_line(store.command("add", key))
+        click.echo(f"A guard run with --frozen records nothing. For one, run: {add} -- COMMAND")
+
+
+@command.command()
+@tools_argument
+@instructions_option
+@server_option
+@store_option
+@click.option(
+    "--yes",
+    "-y",
+    is_flag=True,
+    help="Do not ask. After a `diff`, this approves only what the diff showed.",
+)
+def approve(
+    tools: tuple[str, ...], instructions: bool, server: str | None, store: PinStore, yes: bool
+) -> None:
+    """Pin the changes that await review: all of them, or those of each TOOL.
+
+    Exits 1 if one of them is left unapproved.
+    """
+    key, only = choose_key(store, server, to_review=True), choose_subjects(tools, instructions)
+    shown = store.reviewed(key, only) if yes else store.show(key, only)
+    for proposal in shown:
+        echo_proposal(proposal)
+    if approved := [proposal for proposal in shown if not proposal.ambiguous]:
+        if not yes:
+            click.confirm("\nTrust what is shown?", abort=True)
+        store.approve(key, approved)
+    else:
+        click.echo("Nothing was approved.")
+    for proposal in approved:
+        click.echo(f"{title(proposal.tool)} approved")
+    if left := [p for p in store.overview(key).pending if not only or p.tool in only]:
+        for proposal in left:
+            echo_summary(proposal, _why_pending(proposal))
+        click.echo(f"To see what the server offers now: {one_line(store.command('diff', key))}")
+        sys.exit(1)
+
+
+def _why_pending(proposal: Proposal) -> str:
+    if proposal.ambiguous:
+        return "cannot be approved until the server gives each tool its own name"
+    return "still awaits review"
+
+
+@command.command()
+@tools_argument
+@instructions_option
+@server_option
+@store_option
+def revert(tools: tuple[str, ...], instructions: bool, server: str | None, store: PinStore) -> None:
+    """Go back to the previous pin of each TOOL."""
+    if not (subjects := choose_subjects(tools, instructions)):
+        raise click.UsageError("Name a tool, or give --instructions.")
+    for proposal in store.revert(choose_key(store, server), subjects):
+        echo_proposal(proposal, "reverted")
+
+
+@command.command()
+@tools_argument
+@instructions_option
+@server_option
+@store_option
+@json_option
+def ledger(
+    tools: tuple[str, ...], instructions: bool, server: str | None, store: PinStore, as_json: bool
+) -> None:
+    """Show each change seen and each re-pin on this machine, oldest first."""
+    only = choose_subjects(tools, instructions)
+    entries, faults = store.ledger(choose_key(store, server))
+    for entry in (entry for entry in entries if not only or entry.tool in only):
+        if as_json:
+            click.echo(json.dumps(entry.model_dump(exclude_unset=True)))
+        else:
+            digest = (entry.fingerprint or "-")[:12]
+            line = f"{entry.time}  {entry.event:9}  {digest:12}  {title(entry.tool)}"
+            click.echo(one_line(f"{line}  {', '.join(entry.kinds)}".rstrip()))
+    echo_faults(faults)

@@ -1,0 +1,76 @@
+"""Choosing a pin set, and showing its changes to the person who reviews them."""
+
+import json
+from collections.abc import Iterable
+
+import click
+
+from fourgate.cli.changes import echo_changes
+from fourgate.core import FourgateError, Json, one_line
+from fourgate.core.drift import ChangeKind
+from fourgate.proxy.pins import PinStore, Proposal, Subject
+
+# These kinds do not say what the definition holds, so the reviewer is given all of it.
+_SHOWN_WHOLE = {
+    ChangeKind.TOOL_ADDED,
+    ChangeKind.DUPLICATE_TOOL,
+    ChangeKind.INTERNAL_ERROR,
+    ChangeKind.MALFORMED_TOOL,
+    ChangeKind.DEEP_SCHEMA_UNDIFFABLE,
+}
+
+
+def choose_key(store: PinStore, server: str | None, *, to_review: bool = False) -> str:
+    """`server`, or the only pin set. `to_review` also accepts the only one with changes."""
+    if server and store.path(server).exists():
+        return server
+    keys, faults = store.keys()
+    if not server:
+        if faults:
+            raise FourgateError("\n".join(faults))
+        overviews = {key: store.overview(key) for key in keys if to_review}
+        waiting = [key for key, found in overviews.items() if found.pending or found.reviewing]
+        if len(choices := waiting or keys) == 1:
+            return choices[0]
+    if not keys:
+        raise FourgateError(
+            f"{store.directory}: no pins here. A guard pins a server on first use, and so does "
+            "`fourgate pins add -- COMMAND`. Name another folder with --pins."
+        )
+    fault = f'No pin set is called "{one_line(server)}"' if server else "There are several pin sets"
+    raise FourgateError(f"{fault}. Choose one with --server: {', '.join(map(one_line, keys))}.")
+
+
+def choose_subjects(tools: Iterable[str], instructions: bool) -> list[Subject]:
+    return [*tools, None] if instructions else [*tools]
+
+
+def title(tool: Subject) -> str:
+    """Tools are quoted, so that no name can pass for the instructions or for Fourgate's words."""
+    return "instructions" if tool is None else f"tool {_json(tool)}"
+
+
+def echo_proposal(proposal: Proposal, verdict: str = "") -> None:
+    click.secho(f"{title(proposal.tool)} {verdict}".rstrip(), bold=True)
+    if proposal.tool is None:
+        echo_changes(None, None, proposal.changes)
+        return
+    echo_changes(proposal.pinned, proposal.definition, proposal.changes)
+    if _SHOWN_WHOLE.intersection(proposal.kinds):
+        for definition in proposal.offered:
+            click.echo("  the server's definition:")
+            for line in json.dumps(definition, indent=2, ensure_ascii=False).split("\n"):
+                click.secho(f"    {one_line(line)}", fg="green")
+
+
+def echo_summary(proposal: Proposal, verdict: str) -> None:
+    click.echo(f"{title(proposal.tool)} {verdict}: {', '.join(proposal.kinds)}")
+
+
+def echo_faults(faults: Iterable[str]) -> None:
+    for fault in faults:
+        click.echo(f"fourgate: {one_line(fault)}", err=True)
+
+
+def _json(value: Json) -> str:
+    return one_line(json.dumps(value, ensure_ascii=False))
