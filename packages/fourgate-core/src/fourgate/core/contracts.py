@@ -30,23 +30,23 @@ class Contract(Spec):
 
     @model_validator(mode="after")
     def _resolve_the_check(self) -> Self:
-        if self.readback and not self.verifier:
-            self._check = self.readback
-        elif self.verifier and not self.readback:
-            self._check = _in_process(self.verifier)
-        else:
+        written = self.readback or self.verifier
+        if not written or (self.readback and self.verifier):
             raise fault("", 'needs either "readback" or "verifier", and not both.')
-        uses_list = self.verifier or isinstance(self._check, VerifierCommand)
-        if uses_list and "allowed_failure_reasons" not in self.model_fields_set:
-            raise fault("allowed_failure_reasons", "list the reasons that the verifier may give.")
-        self._check_names()
+        self._check, place = written, "readback" if self.readback else "verifier"
+        if isinstance(written, VerifierCommand):
+            place += ".command"
+            self._check = _in_process(written, place)
+            if "allowed_failure_reasons" not in self.model_fields_set:
+                problem = "list the reasons that the verifier may give."
+                raise fault("allowed_failure_reasons", problem)
+        self._check_names(place)
         return self
 
-    def _check_names(self) -> None:
+    def _check_names(self, check_place: str) -> None:
         used = [("record_id_field", self.record_id_field)] if self.record_id_field else []
         if isinstance(check := self._check, RecordReadback):
-            place = "readback" if self.readback else "verifier.command"
-            used += [(place, name) for name in sorted(check.fields)]
+            used += [(check_place, name) for name in sorted(check.fields)]
         for place, name in used:
             if name not in self.extract:
                 raise fault(place, f'"{name}" is not extracted. {nearest(name, [*self.extract])}')
@@ -58,11 +58,14 @@ class Contract(Spec):
 
     @property
     def timeout_ms(self) -> int:
-        return min(part.timeout_ms for part in (self.check, self.verifier) if part)
+        return min(part.timeout_ms for part in self._parts())
 
     @property
     def credentials(self) -> set[str]:
-        return {name for part in (self.check, self.verifier) if part for name in part.credentials}
+        return {name for part in self._parts() for name in part.credentials}
+
+    def _parts(self) -> list[Readback | VerifierCommand]:
+        return [part for part in (self.check, self.readback, self.verifier) if part]
 
     def allows(self, failure_reason: str) -> bool:
         """A built-in read-back written inline has fixed reasons, and needs no list."""
@@ -91,12 +94,12 @@ class Contract(Spec):
         return [name for name in names if name.lower().endswith("id") or len(names) == 1]
 
 
-def _in_process(verifier: VerifierCommand) -> Readback | VerifierCommand:
+def _in_process(verifier: VerifierCommand, place: str) -> Readback | VerifierCommand:
     try:
         file = verifier.readback_file
         return load_readback(file) if file else verifier
     except (ValueError, ConfigError) as error:
-        raise fault("verifier.command", str(error)) from None
+        raise fault(place, str(error)) from None
 
 
 class Contracts(Spec):

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from fourgate.core.comparison import Comparison, Match
 from fourgate.core.documents import Json
-from fourgate.core.paths import Gap, look_up
+from fourgate.core.paths import Gap, look_up, values_at
 from fourgate.core.reasons import Reason
 from fourgate.core.spec import Name, Spec, fault
 from fourgate.core.verdicts import Failed, Mismatch, Outcome, Passed, Trace, Unknown
@@ -34,7 +34,7 @@ class RecordReadback(Spec):
 
     expect: Literal["present", "absent"] = "present"
     expected_fields: dict[
-        str,
+        Annotated[str, Field(max_length=1024)],
         Annotated[
             ExpectedField, BeforeValidator(_name_alone, json_schema_input_type=str | ExpectedField)
         ],
@@ -73,17 +73,17 @@ class RecordReadback(Spec):
     def judge(self, record: Json, values: Values) -> Outcome:
         """The verdict on a record that was found. An optional value not in `values` is skipped."""
         if self.expect == "absent":
-            return Failed(Reason.RECORD_PRESENT)
+            shown = record and not _reports_error(record)
+            return Failed(Reason.RECORD_PRESENT) if shown else Unknown(Reason.READBACK_UNCONFIRMED)
         compared, mismatches, unseen = [], [], False
         for path, expected in self.expected_fields.items():
             comparison = Comparison(expected.match or self.default_match, expected.ignore_case)
             if expected.field not in values or comparison.is_vacuous(values[expected.field]):
                 continue
-            sent, stored = values[expected.field], look_up(record, path)
             compared.append(path)
-            if stored is Gap.NULL_PARENT and sent is not None and not _reports_error(record):
-                mismatches.append(Mismatch(path, sent, None))
-            elif isinstance(stored, Gap):
+            sent = values[expected.field]
+            stored = _stored(record, path, sent, comparison)
+            if isinstance(stored, Gap):
                 unseen = True
             elif not comparison.holds(sent, stored):
                 mismatches.append(Mismatch(path, sent, stored))
@@ -94,6 +94,18 @@ class RecordReadback(Spec):
         if unseen:
             return Unknown(Reason.READBACK_SHAPE_INVALID, trace)
         return Passed(trace=trace) if compared else Unknown(Reason.NOTHING_TO_COMPARE, trace)
+
+
+def _stored(record: Json, path: str, sent: Json, comparison: Comparison) -> Json | Gap:
+    """What the record holds at `path`, or a gap where it is no evidence either way."""
+    stored = look_up(record, path)
+    if isinstance(stored, Gap) and comparison.match == "contains":
+        # An item that lacks the path takes nothing away from what the other items contain.
+        rest = [*values_at(record, path)]
+        stored = rest if comparison.holds(sent, rest) else stored
+    if stored in (None, [], Gap.NULL_PARENT) and _reports_error(record):
+        return Gap.ABSENT
+    return None if stored is Gap.NULL_PARENT and not comparison.holds(sent, None) else stored
 
 
 def _reports_error(record: Json) -> bool:

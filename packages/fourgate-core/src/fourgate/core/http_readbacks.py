@@ -57,7 +57,7 @@ class Auth(Spec):
             if self.token_as == "password"
             else ([], ["token_as", "password"]),
         }[self.scheme]
-        for key in sorted(self.model_fields_set - {"scheme", "description", *one_of, *also}):
+        for key in sorted(self.model_fields_set - {"scheme", *Spec.model_fields, *one_of, *also}):
             raise fault(key, f'does not belong in this form of "{self.scheme}" auth. Remove it.')
         if one_of and sum(getattr(self, key) is not None for key in one_of) != 1:
             raise fault("", f'"{self.scheme}" auth needs exactly one of: {", ".join(one_of)}.')

@@ -1,5 +1,6 @@
 """The ways to read a write back."""
 
+import os
 import re
 from itertools import dropwhile
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import AfterValidator, Field, RootModel, ValidationInfo
 
 from fourgate.core.http_readbacks import GithubIssueReadback, HttpReadback
-from fourgate.core.spec import Spec, Variable, load_document
+from fourgate.core.spec import Spec, Variable, fault, load_document
 
 MAX_DELAY_MS = 2000
 
@@ -17,8 +18,8 @@ _PYTHON = re.compile(r"\{python\}|(.*[/\\])?(py|python[\d.]*)(\.exe)?")
 
 def _existing_folder(path: str, info: ValidationInfo) -> str:
     folder = Path(info.context or Path.cwd(), path)
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder")
+    if not os.path.isdir(folder):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+        raise fault("", f"{folder} is not a folder.")
     return str(folder)
 
 

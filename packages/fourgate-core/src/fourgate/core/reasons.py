@@ -130,7 +130,7 @@ class Reason(StrEnum):
     READBACK_UNREACHABLE = (
         "readback_unreachable",
         "No connection could be made to the system of record.",
-        "Check its address, the network and its certificate.",
+        "Check its address, its certificate, the network and any proxy.",
     )
     READBACK_ERROR = (
         "readback_error",
@@ -139,7 +139,7 @@ class Reason(StrEnum):
     )
     READBACK_TOO_LARGE = (
         "readback_too_large",
-        "The system of record's answer is over the size limit.",
+        "The system of record's answer is too large or too deeply nested.",
         "Read from an address that returns less.",
     )
     READBACK_UNCONFIRMED = (

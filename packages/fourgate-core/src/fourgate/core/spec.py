@@ -17,12 +17,14 @@ from pydantic_core import ErrorDetails, PydanticCustomError
 
 from fourgate.core.documents import Json, read_json
 from fourgate.core.errors import ConfigError
-from fourgate.core.text import one_line
+from fourgate.core.text import one_line, visible
 
 T = TypeVar("T")
 
+_VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
+
 Name = Annotated[str, Field(min_length=1)]
-Variable = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Variable = Annotated[str, Field(pattern=_VARIABLE)]
 MAX_FAULTS_SHOWN = 10
 
 
@@ -47,7 +49,9 @@ class Spec(BaseModel):
 
 def fault(place: str, problem: str) -> PydanticCustomError:
     """A validator's error about `place`, a dotted path below the object being validated."""
-    return PydanticCustomError("fault", "{problem}", {"place": place, "problem": problem})
+    # Made printable here, because pydantic cannot carry a lone surrogate in a message.
+    context = {"place": visible(place), "problem": visible(problem)}
+    return PydanticCustomError("fault", "{problem}", context)
 
 
 def nearest(word: str, known: list[str]) -> str:
@@ -87,6 +91,8 @@ def _describe(details: ErrorDetails, data: Json) -> str:
             problem = f"should be one of {kinds}." if kinds else "this key is required."
         case "model_type" | "dict_type" | "model_attributes_type":
             problem = "should be a JSON object."
+        case "string_pattern_mismatch" if context["pattern"] == _VARIABLE:
+            problem = "should be the name of an environment variable, not its value."
         case _:
             problem = details["msg"].removeprefix("Value error, ").removeprefix("Input ") + "."
     return f"{'.'.join(filter(None, place)) or 'top level'}: {problem}"

@@ -31,6 +31,7 @@ def check_url(url: str) -> str:
         raise ValueError("a URL cannot hold credentials. Name them by environment variable")
     if "#" in url:
         raise ValueError("a URL cannot have a #fragment")
+    parts.hostname.encode("idna")  # raises, as the resolver would, on an empty or overlong label
     return url
 
 
@@ -49,6 +50,6 @@ def _encoded(value: Json) -> str:
         value = int(value)
     text = str(value) if type(value) in (str, int, float) else ""
     # An empty id would turn the record's address into its collection's.
-    if not text.strip("/ ") or not text.isprintable() or len(text) > MAX_VALUE_LENGTH:
+    if len(text) > MAX_VALUE_LENGTH or not text.isprintable() or not unquote(text).strip("/\\ "):
         raise Doubt(Reason.READBACK_SELECTOR_INVALID)
     return quote(text, safe="")

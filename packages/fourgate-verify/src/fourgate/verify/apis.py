@@ -12,6 +12,7 @@ from fourgate.core import (
     HttpReadback,
     Json,
     Outcome,
+    Passed,
     Reason,
     RecordReadback,
     Trace,
@@ -32,10 +33,8 @@ async def read_http(
     values: Values,
     environ: Mapping[str, str],
 ) -> Outcome:
-    headers = httpx.Headers({"Accept": "application/json"})
-    headers.update(readback.headers)
     credential = auth_headers(readback.token_env, readback.auth, environ)
-    answer = await get(client, url, {**headers, **credential})
+    answer = await get(client, url, readback.headers | credential)
     return _judge(readback, answer, values, missing=readback.means_missing(answer.status))
 
 
@@ -53,14 +52,15 @@ async def read_github_issue(
             break
         answer = await get(client, moved, headers)
     body = _parsed(answer)
-    if isinstance(body, dict) and body.get("pull_request"):
-        # Issues and pull requests share their numbers, so no issue has this one.
-        return _traced(readback.judge_missing(), answer, body)
     # 404 also means no access, and 410 also means a retired API version or issues turned off.
     message = str(body.get("message")) if isinstance(body, dict) else ""
     deleted = answer.status == 410 and "deleted" in message.lower()
     missing = deleted or (answer.status == 404 and readback.missing_is_fail)
-    return _judge(readback, answer, values, missing=missing)
+    outcome = _judge(readback, answer, values, missing=missing)
+    if isinstance(outcome, Passed) and isinstance(body, dict) and body.get("pull_request"):
+        # Pull requests are served here too: right for an edit, but not for a new issue.
+        raise LastingDoubt(Reason.READBACK_UNCONFIRMED, outcome.trace)
+    return outcome
 
 
 def _transferred_to(answer: Answer) -> str | None:
@@ -69,7 +69,7 @@ def _transferred_to(answer: Answer) -> str | None:
         return None
     try:
         target = answer.url.join(answer.headers["location"])
-    except httpx.InvalidURL:
+    except (httpx.InvalidURL, ValueError):
         return None
     same_origin = (target.scheme, target.netloc) == (answer.url.scheme, answer.url.netloc)
     return str(target) if same_origin and not target.userinfo else None

@@ -48,7 +48,8 @@ def verifier_protocol(readback: Path) -> None:
     """
     outcome = _run(readback, ())
     if isinstance(outcome, Unknown):
-        sys.exit(f"{outcome.reason}: {outcome.reason.meaning}")
+        click.echo(f"{outcome.reason}: {outcome.reason.meaning}", err=True)
+        sys.exit(1)
     click.echo(json.dumps(_reply(outcome), sort_keys=True))
 
 

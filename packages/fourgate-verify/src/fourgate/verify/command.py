@@ -10,6 +10,7 @@ from anyio.abc import Process
 
 from fourgate.core import (
     MIB,
+    ConfigError,
     Failed,
     Outcome,
     Passed,
@@ -18,6 +19,7 @@ from fourgate.core import (
     Unknown,
     Values,
     VerifierCommand,
+    parse_json,
 )
 from fourgate.verify import host
 
@@ -76,8 +78,8 @@ async def _feed(process: Process, request: bytes) -> None:
 
 def _verdict(reply: bytes) -> Outcome:
     try:
-        answer = json.loads(reply)
-    except (ValueError, RecursionError):
+        answer = parse_json(reply, "reply")
+    except ConfigError:
         answer = None
     match answer:
         case {"status": "pass"}:

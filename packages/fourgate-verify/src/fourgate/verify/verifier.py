@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Self
@@ -52,20 +53,18 @@ class Verifier:
         """Do the slow preparation now, and not on the first call's clock. Contacts nothing."""
         for check in checks:
             if isinstance(check, HttpReadback | GithubIssueReadback):
-                await self._client(check)
+                with suppress(Doubt):  # each check meets it again, and reports it
+                    await self._client(check)
 
     async def check(
         self, contract: Contract, arguments: Json, response: JsonObject, *, limit_ms: int = 10_000
     ) -> Outcome:
         """The verdict on one call, given its arguments and its whole JSON-RPC response."""
+        limit = anyio.current_time() + limit_ms / 1000
         await self.warm_up([contract.check])
-        deadline = anyio.current_time() + min(contract.timeout_ms, limit_ms) / 1000
+        deadline = min(limit, anyio.current_time() + contract.timeout_ms / 1000)
         try:
-            if any(selector.parse for selector in contract.extract.values()):
-                # Searching a long text must not hold up other traffic.
-                values = await anyio.to_thread.run_sync(contract.values, arguments, response)
-            else:
-                values = contract.values(arguments, response)
+            values = await _extract(contract, arguments, response, deadline)
         except Doubt as doubt:
             return Unknown(doubt.reason)
         outcome = await self._read_back(contract.check, values, deadline)
@@ -93,13 +92,14 @@ class Verifier:
     async def _read_back(
         self, check: Readback | VerifierCommand, values: Values, deadline: float
     ) -> Outcome:
-        if isinstance(check, VerifierCommand):
-            return await run_command(check, values, self._environ, deadline)
         try:
-            attempt = await self._attempt(check, values)
+            if isinstance(check, VerifierCommand):
+                return await run_command(check, values, self._environ, deadline)
+            return await read_until_sure(await self._attempt(check, values), check, deadline)
         except Doubt as doubt:
             return Unknown(doubt.reason)
-        return await read_until_sure(attempt, check, deadline)
+        except RecursionError:
+            return Unknown(Reason.READBACK_TOO_LARGE)
 
     async def _attempt(
         self, readback: HttpReadback | GithubIssueReadback, values: Values
@@ -121,11 +121,27 @@ class Verifier:
         return self._clients[origin]
 
 
+async def _extract(
+    contract: Contract, arguments: Json, response: JsonObject, deadline: float
+) -> Values:
+    values = partial(contract.values, arguments, response)
+    if not any(selector.parse for selector in contract.extract.values()):
+        return values()
+    # Searching a long text must hold up neither other traffic nor the verdict.
+    with anyio.CancelScope(deadline=deadline):
+        return await anyio.to_thread.run_sync(values, abandon_on_cancel=True)
+    raise Doubt(Reason.SELECTOR_TIMEOUT)
+
+
 def _open_client(url: str) -> "httpx.AsyncClient":
     # httpx takes a tenth of a second to import, which a guard's start-up should not wait for.
     from fourgate.verify.web import open_client
 
-    return open_client(url)
+    try:
+        return open_client(url)
+    except (OSError, ValueError, ImportError) as error:
+        # The environment names a certificate file or a proxy that cannot be used.
+        raise Doubt(Reason.READBACK_UNREACHABLE) from error
 
 
 async def averify(readback: Readback, values: Values) -> Outcome:

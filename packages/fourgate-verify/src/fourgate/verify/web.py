@@ -11,7 +11,12 @@ from fourgate.core import MIB, Doubt, Reason, Trace, is_loopback
 from fourgate.verify.retry import LastingDoubt
 
 MAX_BODY = MIB
-USER_AGENT = "Fourgate"
+USUAL_HEADERS = {
+    "User-Agent": "Fourgate",
+    "Accept": "application/json",
+    "Accept-Encoding": "gzip",
+    "Cache-Control": "no-cache",  # a copy from before the write is no evidence
+}
 
 
 def open_client(url: str) -> httpx.AsyncClient:
@@ -27,7 +32,6 @@ def open_client(url: str) -> httpx.AsyncClient:
         timeout=None,
         # A proxy must not see a credential that was meant for this machine.
         trust_env=not is_loopback(url),
-        headers={"User-Agent": USER_AGENT},
     )
 
 
@@ -40,7 +44,7 @@ class Answer:
 
 
 async def get(client: httpx.AsyncClient, url: str, headers: Mapping[str, str]) -> Answer:
-    sent = {"User-Agent": USER_AGENT, "Accept-Encoding": "gzip", **headers}
+    sent = {name.lower(): value for name, value in [*USUAL_HEADERS.items(), *headers.items()]}
     try:
         # Built here and not by the client, which would add the cookies of earlier answers.
         request = httpx.Request("GET", url, headers=httpx.Headers(sent, encoding="utf-8"))
@@ -51,9 +55,8 @@ async def get(client: httpx.AsyncClient, url: str, headers: Mapping[str, str]) -
             await response.aclose()
     except (httpx.ConnectError, httpx.ProxyError) as error:
         raise Doubt(Reason.READBACK_UNREACHABLE, Trace(url=url)) from error
-    except httpx.InvalidURL as error:
-        raise LastingDoubt(Reason.READBACK_SELECTOR_INVALID) from error
-    except (httpx.HTTPError, ssl.SSLError, zlib.error) as error:
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, ssl.SSLError, zlib.error) as error:
+        # httpx parses a Location that it will not follow, and raises on a bad one.
         raise Doubt(Reason.READBACK_ERROR, Trace(url=url)) from error
     return Answer(request.url, response.status_code, response.headers, body)
 
