@@ -1,0 +1,64 @@
+import pytest
+
+from support.readbacks import http, verdict
+
+PASS, MISMATCH = "pass postcondition_satisfied", "fail field_mismatch"
+SHAPE, NOTHING = "unknown readback_shape_invalid", "unknown nothing_to_compare"
+URL = "https://api.example.com"
+ERRORS = {"errors": [{"message": "try later"}]}
+
+
+@pytest.mark.parametrize(
+    ("path", "match", "sent", "record", "expected"),
+    [
+        ("a.b", "equivalent", 1, {"a": {"b": 1}}, PASS),
+        ("a.b", "equivalent", 1, {"a": {"b": None}}, MISMATCH),
+        ("a.b", "equivalent", 1, {"a": None}, MISMATCH),
+        ("a.b", "equivalent", 1, {"a": {}}, SHAPE),
+        ("a.b", "equivalent", None, {"a": {}}, SHAPE),
+        ("a.*.b", "set", [1], {"a": None}, MISMATCH),
+        ("a.b.*", "set", [], {"a": None}, SHAPE),
+        ("a.*.b", "set", [1], {"a": [{"b": 1}, {}]}, SHAPE),
+        ("a", "contains", " ", {"a": "x"}, NOTHING),
+        ("a", "contains", [], {"a": [1]}, NOTHING),
+        ("a", "contains", 0, {"a": [1]}, MISMATCH),
+        # One item without the path does not hide the others.
+        ("a.*.b.c", "contains", 1, {"a": [{"b": None}, {"b": {"c": 1}}]}, PASS),
+        ("a.*.b", "contains", 1, {"a": [{}, {"b": 2}]}, SHAPE),
+        # A null beside an error is a failed read, whether or not it looks like what was sent.
+        ("data.b", "equivalent", 1, {"data": None, **ERRORS}, SHAPE),
+        ("data.b", "equivalent", 1, {"data": {"b": None}, **ERRORS}, SHAPE),
+        ("data.b", "equivalent", None, {"data": {"b": None}, **ERRORS}, SHAPE),
+        ("data.*.b", "set", [], {"data": None, **ERRORS}, SHAPE),
+        ("data.*.b", "set", [1], {"data": None, **ERRORS}, SHAPE),
+        ("data.b", "equivalent", 1, {"data": {"b": 1}, **ERRORS}, PASS),
+    ],
+)
+def test_verdict_on_one_field(path, match, sent, record, expected):
+    readback = http(URL, expected_fields={path: {"field": "x", "match": match}})
+    assert verdict(readback.judge(record, {"x": sent})) == expected
+
+
+def test_a_difference_outweighs_a_path_that_is_not_there():
+    readback = http(URL, expected_fields={"c": "x", "b": "x", "a": "x", "d": "x"})
+    outcome = readback.judge({"a": "other", "c": "other", "d": "sent"}, {"x": "sent"})
+    assert outcome.mismatched_fields == ("a", "c")
+    assert "other" not in repr(outcome)
+
+
+def test_values_that_were_not_sent_are_skipped_but_never_all_of_them():
+    readback = http(URL, expected_fields={"a": "x", "b": "y"})
+    assert verdict(readback.judge({"a": 1, "b": 2}, {"x": 1})) == PASS
+    assert verdict(readback.judge({"a": 1, "b": 2}, {})) == NOTHING
+
+
+@pytest.mark.parametrize(
+    ("record", "expected"),
+    [
+        ({"id": 1}, "fail record_present"),
+        ({}, "unknown readback_unconfirmed"),
+        ({"ok": False, "error": "not_found"}, "unknown readback_unconfirmed"),
+    ],
+)
+def test_a_delete_fails_only_on_a_record(record, expected):
+    assert verdict(http(URL, expect="absent", expected_fields=None).judge(record, {})) == expected

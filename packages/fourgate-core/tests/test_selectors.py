@@ -1,0 +1,111 @@
+import pytest
+
+from fourgate.core import Doubt, Gap, Selector, look_up
+from support.readbacks import argument, contract, response, result
+
+DOCUMENT = {"a": [{"b": [1, 2], "c": 0}, {"b": [3]}], "0": "zero", "null": None, "none": []}
+READBACK = {"type": "http", "url_template": "https://api.example.com/{id}", "expect": "absent"}
+
+
+@pytest.mark.parametrize(
+    ("path", "value"),
+    [
+        ("", DOCUMENT),
+        (".", DOCUMENT),
+        ("0", "zero"),
+        ("null", None),
+        ("a.1.b", [3]),
+        ("a.*.b", [[1, 2], [3]]),
+        ("a.*.b.*", [1, 2, 3]),
+        ("a.1.b.*", [3]),
+        ("none.*.b", []),
+        ("null.*", []),
+        ("null.b", Gap.NULL_PARENT),
+        ("a.*.c", Gap.ABSENT),
+        ("a.2", Gap.ABSENT),
+        ("a.-1", Gap.ABSENT),
+        ("a.\u00b2", Gap.ABSENT),
+        ("0.0", Gap.ABSENT),
+        ("*", Gap.ABSENT),
+    ],
+)
+def test_paths(path, value):
+    assert look_up(DOCUMENT, path) == value
+
+
+def select(*texts, **keys):
+    return Selector(**result("content.*.text", **keys)).select({}, response(*texts))
+
+
+@pytest.mark.parametrize(
+    ("texts", "pattern", "group", "value"),
+    [
+        (["#1 and #2"], r"#(\d+)", 1, "1"),
+        (["Saved.", "ID: c-17"], r"ID: (?P<id>\S+)", "id", "c-17"),
+        (["x" * 100_000 + " a=7"], r" (a)=(\d)", 2, "7"),
+        (["ID: "], r"ID: (\S*)", 1, Gap.ABSENT),
+        (["b"], r"(a)|b", 1, Gap.ABSENT),
+        ([17], r"(\d+)", 1, Gap.ABSENT),
+    ],
+)
+def test_regex_yields_the_first_capture(texts, pattern, group, value):
+    assert select(*texts, parse="regex", pattern=pattern, group=group) == value
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ('Made {it}: { "id": 7} {"id": 8}', 7),
+        ('{"user": {"id": 1}, "id": 7}', 7),
+        ('{"items": [{"id": 7}, {"id": 8}]}', 7),
+        ('{"cut": {"id": 7}, "sho', 7),
+        ('{"id": null}', None),
+        ('{"status": 401}', Gap.ABSENT),
+        ('{"id": ' + "9" * 5000 + "}", Gap.ABSENT),
+        ('{"a":' + "[" * 100_000, Gap.ABSENT),
+    ],
+    ids=range(8),
+)
+def test_embedded_json_yields_the_first_object_with_the_field(text, value):
+    assert select(text, parse="embedded_json", field="id") == value
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("a" * 100, {"parse": "regex", "pattern": r"(a|aa)+\1[^a]"}),
+        ('{"a":' * 1_000_000, {"parse": "embedded_json", "field": "id"}),
+    ],
+    ids=["regex", "embedded_json"],
+)
+def test_an_endless_search_is_given_up(text, keys):
+    with pytest.raises(Doubt, match="selector_timeout"):
+        select(text, **keys)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reply", "reason"),
+    [
+        ({"title": "A"}, {"error": {"code": -1}}, "not_success_result"),
+        ({"title": "A"}, {"result": []}, "not_success_result"),
+        ({"title": "A"}, {"result": {"isError": True}}, "not_success_result"),
+        ({"title": "A"}, response(), "success_without_record_id"),
+        ({"title": "A"}, response(id=None), "success_without_record_id"),
+        ({"title": "A"}, response(id=""), "success_without_record_id"),
+        ({}, response(id=1), "required_field_missing"),
+        (None, response(id=1), "required_field_missing"),
+    ],
+)
+@pytest.mark.parametrize(
+    "check", [{"readback": READBACK}, {"verifier": {"command": ["check"], "timeout_ms": 1}}]
+)
+def test_a_call_with_nothing_to_look_up_says_why(arguments, reply, reason, check):
+    extract = {"id": result("structuredContent.id"), "title": argument("title")}
+    with pytest.raises(Doubt, match=reason):
+        contract(extract=extract, allowed_failure_reasons=[], **check).values(arguments, reply)
+
+
+def test_zero_is_an_id_null_is_a_value_and_an_optional_value_may_be_left_out():
+    extract = {name: argument(name, optional=True) for name in "ab"}
+    tool = contract(extract={"id": result("structuredContent.id"), **extract}, readback=READBACK)
+    assert tool.values({"a": None}, response(id=0)) == {"id": 0, "a": None}

@@ -1,0 +1,121 @@
+"""A whole call through `Verifier.check`."""
+
+import json
+import shutil
+import threading
+from functools import partial
+
+import anyio
+import pytest
+
+from fourgate.core import Failed, load_contracts
+from fourgate.verify import Verifier
+from support.api import Api, Reply
+from support.readbacks import argument, contract, corpus, response, result, verdict
+
+EXTRACT = {"id": result("structuredContent.id"), "title": argument("title")}
+
+
+@pytest.fixture
+def api():
+    with Api() as api:
+        yield api
+
+
+def inline(api, **keys):
+    usual = {"type": "http", "url_template": api.url + "/issues/{id}", "missing_statuses": [404]}
+    return usual | {"expected_fields": {"title": "title"}, "attempts": 1} | keys
+
+
+def check(*call, **options):
+    async def once():
+        async with Verifier({"READBACK_TOKEN": "t0k"}) as verifier:
+            return await verifier.check(*call, **options)
+
+    return anyio.run(once)
+
+
+def test_a_failure_carries_names_and_the_recovery(api):
+    api.records["/issues/7"] = {"title": "B"}
+    tool = contract(extract=EXTRACT, readback=inline(api), recovery="ask_user")
+    outcome = check(tool, {"title": "A"}, response(id=7))
+    assert outcome == Failed("field_mismatch", ("id", "title"), ("title",), "ask_user")
+
+
+def test_a_late_record_passes(api):
+    api.answer = lambda _: Reply(200, {"title": "A"}) if len(api.requests) > 2 else Reply(404)
+    tool = contract(extract=EXTRACT, readback=inline(api, attempts=None))
+    outcome = check(tool, {"title": "A"}, response(id=7))
+    assert (outcome.status, outcome.trace.attempts) == ("pass", 3)
+
+
+def test_the_list_of_reasons_governs_a_verifier_but_not_an_inline_readback(api, tmp_path):
+    (tmp_path / "readback.json").write_text(json.dumps(inline(api)))
+    command = ["{python}", "-m", "fourgate.verify_http", "readback.json"]
+    verifier = {"command": command, "cwd": str(tmp_path), "timeout_ms": 2000}
+    tool = partial(contract, extract=EXTRACT, allowed_failure_reasons=["field_mismatch"])
+    call = {"title": "A"}, response(id=7)
+    assert verdict(check(tool(verifier=verifier), *call)) == "unknown verifier_malformed"
+    assert verdict(check(tool(readback=inline(api)), *call)) == "fail record_missing"
+
+
+def test_the_callers_limit_cuts_a_longer_timeout(api):
+    api.answer = lambda _: Reply(200, {"title": "A"}, delay=4)
+    tool = contract(extract=EXTRACT, readback=inline(api, timeout_ms=10_000))
+    outcome = check(tool, {"title": "A"}, response(id=7), limit_ms=100)
+    assert verdict(outcome) == "unknown readback_timeout"
+
+
+def test_the_deadline_covers_the_selectors_too(api):
+    # Each is well inside a selector's own limit, and all together are far past the deadline.
+    search = result("content.0.text", parse="embedded_json", field="id")
+    extract = EXTRACT | {f"copy{n}": search for n in range(40)}
+    tool = contract(extract=extract, readback=inline(api, timeout_ms=1))
+    outcome = check(tool, {"title": "A"}, response('{"a": 1}' * 1000 + '{"id": 7}', id=7))
+    assert verdict(outcome) == "unknown selector_timeout"
+
+
+def test_checks_run_side_by_side(api):
+    everyone, statuses = threading.Barrier(20, timeout=10), {}
+
+    def answer(request):
+        everyone.wait()
+        return Reply(200, {"title": request.path})
+
+    api.answer = answer
+    tool = contract(extract=EXTRACT, readback=inline(api, timeout_ms=10_000))
+
+    async def burst():
+        async def one(n):
+            outcome = await verifier.check(tool, {"title": f"/issues/{n}"}, response(id=n))
+            statuses[n] = outcome.status
+
+        async with Verifier() as verifier, anyio.create_task_group() as group:
+            for n in range(20):
+                group.start_soon(one, n)
+
+    anyio.run(burst)
+    assert statuses == dict.fromkeys(range(20), "pass")
+
+
+def test_every_labelled_case_gets_its_verdict(api):
+    cases, got = json.loads(corpus("readback-cases.json").read_text()), {}
+    for case in cases:
+        api.answer = lambda _, case=case: Reply(case["api_status"], case["api_body"])
+        keys = {"url_template": api.url + "/{issue_id}", "expected_fields": {}} | case["readback"]
+        tool = contract(extract=case["extract"], readback=inline(api, **keys))
+        reply = {"result": case["tool_result"]} if "tool_result" in case else response(issue_id=7)
+        got[case["name"]] = check(tool, case["arguments"], reply).status
+    assert got == {case["name"]: case["verdict"] for case in cases}
+
+
+def test_a_contract_written_by_0_3_0_verifies(api, tmp_path):
+    shutil.copy(corpus("v0.3/runtime.json"), tmp_path)
+    text = corpus("v0.3/readback.json").read_text()
+    (tmp_path / "readback.json").write_text(text.replace("https://api.example.com", api.url))
+    tool = load_contracts(tmp_path / "runtime.json").tools["create_issue"]
+    api.records["/issues/7"] = {"title": "A"}
+    assert check(tool, {"title": "A"}, response(id=7)).checked_fields == ("record_id", "title")
+    assert api.requests[0].headers["Authorization"] == "Bearer t0k"
+    assert verdict(check(tool, {"title": "A"}, response(id=8))) == "fail record_missing"
+    assert len(api.requests) == 1 + 3
