@@ -100,8 +100,8 @@ def _columns(numbers: list[int]) -> list[int | None]:
 
 def _round_up(value: int) -> int:
     """The next even, round number, so that the grid's middle line is a whole number too."""
-    candidates = (step * 10**power for power in count() for step in (2, 4, 6, 8, 10, 12, 16))
-    return next(top for top in candidates if top >= value)
+    candidates = (step * 10**power for power in count() for step in (2, 3, 4, 6, 8, 10, 12, 16))
+    return int(next(top for top in candidates if top >= value and top % 2 == 0))
 
 
 def _stack(counts: Counter[Status], top: int) -> list[Segment]:

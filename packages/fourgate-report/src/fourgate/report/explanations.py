@@ -11,16 +11,22 @@ class Explanation(NamedTuple):
     advice: str
 
 
-_KNOWN = {
-    "contract_invalid": Explanation(
+def _status_of(reason: Reason) -> Status:
+    if reason.is_doubt:
+        return "unknown"
+    return "pass" if reason is Reason.POSTCONDITION_SATISFIED else "fail"
+
+
+_KNOWN: dict[tuple[Status, str], Explanation] = {
+    ("unknown", "contract_invalid"): Explanation(
         "Fourgate 0.3.0 found a defect in the contract during the call.",
         "Start the guard again: it now names the defect before the server starts.",
     ),
-    "gate_timeout_or_error": Explanation(
+    ("unknown", "gate_timeout_or_error"): Explanation(
         "Fourgate 0.3.0's check failed, or ran past its time limit.",
         "Look for the record: the write may have happened.",
     ),
-    **{reason.value: Explanation(reason.meaning, reason.advice) for reason in Reason},
+    **{(_status_of(r), r.value): Explanation(r.meaning, r.advice) for r in Reason},
 }
 
 _CUSTOM = {
@@ -39,9 +45,8 @@ _KINDS = {kind.value: kind.meaning.replace("`", "") for kind in ChangeKind}
 
 
 def explain_reason(status: Status, code: str) -> Explanation:
-    # A verifier may fail a write with any word, even one of Fourgate's words for a doubt.
-    borrowed = status == "fail" and not any(code == r and not r.is_doubt for r in Reason)
-    return _CUSTOM[status] if borrowed else _KNOWN.get(code, _CUSTOM[status])
+    # A verifier may fail a write with any word, even one that Fourgate uses for another verdict.
+    return _KNOWN.get((status, code), _CUSTOM[status])
 
 
 def explain_kind(kind: str) -> str:

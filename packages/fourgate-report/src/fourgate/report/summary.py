@@ -1,14 +1,13 @@
-"""Counting what the logs hold, in memory that does not grow with their length."""
+"""Counting what the logs hold, keeping four bytes of each record."""
 
+from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from datetime import UTC, date, datetime
-from functools import partial
-from itertools import accumulate
 from pathlib import Path
-from typing import Self, get_args
+from typing import Any, Self, get_args
 
 from fourgate.core import FourgateError, JsonObject, Status
 from fourgate.core.drift import Decision
@@ -22,7 +21,9 @@ MAX_NAMES = 5000
 OTHERS = "(others)"
 END_OF_TIME = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
 
-_table = partial(defaultdict, Counter)
+
+def _table() -> defaultdict[Any, Counter[Any]]:
+    return defaultdict(Counter)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +34,16 @@ class Latency:
     max_ms: int
 
     @classmethod
-    def of(cls, histogram: Counter[int]) -> Self:
-        """Nearest-rank percentiles of a histogram that is not empty."""
-        values = sorted(histogram)
-        ranks = list(accumulate(histogram[value] for value in values))
-        # Whole numbers throughout: in floats, a rank on a boundary can round the wrong way.
-        p50, p95 = (values[bisect_left(ranks, (ranks[-1] * p + 99) // 100)] for p in (50, 95))
-        return cls(ranks[-1], p50, p95, values[-1])
+    def of(cls, samples: Sequence[int]) -> Self:
+        """Exact nearest-rank percentiles of at least one sample."""
+        slowest = max(samples)
+
+        def percentile(p: int) -> int:
+            # Searching the values needs no memory, where a sort needs ten times the samples'.
+            rank = (len(samples) * p + 99) // 100
+            return bisect_left(range(slowest), rank, key=lambda ms: sum(map(ms.__ge__, samples)))
+
+        return cls(len(samples), percentile(50), percentile(95), slowest)
 
 
 @dataclass
@@ -162,14 +166,14 @@ class Summary:
 
 
 def summarize(paths: Iterable[Path | str]) -> Summary:
-    """Count the records in `paths`. Raises FourgateError if one is unreadable or all are empty."""
+    """Count the records in `paths`. Raises FourgateError if one is unreadable or none is usable."""
     summary = Summary(tuple(map(Path, paths)))
-    gate_ms: Counter[int] = Counter()
+    gate_ms = array("I")
     for line in read_logs(summary.logs):
         if isinstance(line, Entry):
             summary._add(line)
             if isinstance(line.says, Verdict) and line.says.gate_ms is not None:
-                gate_ms[line.says.gate_ms] += 1
+                gate_ms.append(line.says.gate_ms)
         elif line is Unused.OTHER:
             summary.other_records += 1
         else:

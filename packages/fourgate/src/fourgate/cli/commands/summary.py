@@ -1,6 +1,7 @@
 """`fourgate summary`: what the logs say, as a page and as text or JSON."""
 
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,7 +31,8 @@ def command(logs: tuple[Path, ...], out: Path, as_json: bool) -> None:
     summary = summarize(logs or _stored_logs())
     write_summary_page(summary, out)
     if as_json:
-        click.echo(json.dumps(summary.as_json(), indent=2, sort_keys=True))
+        json.dump(summary.as_json(), sys.stdout, indent=2, sort_keys=True)
+        click.echo()
     else:
         click.echo("\n".join([*_lines(summary), f"page: {one_line(str(out))}"]))
 
