@@ -1,0 +1,101 @@
+"""Every check, as `uv run nox`. The default sessions need only Python; `nox -l` lists the rest."""
+
+import re
+import sys
+import zipfile
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent
+
+nox.needs_version = ">=2025.5.1"
+nox.options.sessions = ["lint", "types", "layers", "tests", "install"]
+# `uv run` has already installed the workspace and the tools, so most sessions run right there.
+nox.options.default_venv_backend = "none"
+
+
+def run(session: nox.Session, module: str, *arguments: str, **env: str) -> None:
+    session.run(sys.executable, "-m", module, *arguments, env=env)
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Lint all code, and check its format."""
+    run(session, "ruff", "check")
+    run(session, "ruff", "format", "--check")
+
+
+@nox.session
+def types(session: nox.Session) -> None:
+    """Check the source's types."""
+    run(session, "mypy")
+
+
+@nox.session
+def layers(session: nox.Session) -> None:
+    """Check that imports run one way, and that the source does not use the MCP SDK."""
+    session.run("lint-imports", "--no-logo")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests that need only Python. Arguments after -- go to pytest."""
+    run(session, "pytest", "-n", "auto", *session.posargs)
+
+
+@nox.session
+def install(session: nox.Session) -> None:
+    """Install the packages in each documented way, outside the checkout, and use them."""
+    run(session, "pytest", "-n", "2", "-m", "install", *session.posargs)
+
+
+@nox.session
+def real(session: nox.Session) -> None:
+    """Run the tests that need Node, Chromium or a server program on PATH (see .ci/run)."""
+    # A file's tests stay on one worker, so that the server they share starts once.
+    run(session, "pytest", "-n", "auto", "--dist", "loadfile", "-m", "real", *session.posargs)
+
+
+@nox.session
+def bench(session: nox.Session) -> None:
+    """Run the benchmarks. Arguments after -- go to them."""
+    run(session, "benchmarks", *session.posargs)
+
+
+@nox.session
+def release(session: nox.Session) -> None:
+    """Build one wheel for each package into dist/, and check that none points at a folder."""
+    build = ["build", "--all-packages", "--wheel", "--clear", "--out-dir", "dist"]
+    run(session, "uv", *build, FOURGATE_RELEASE="1")
+    for wheel in sorted((ROOT / "dist").glob("*.whl")):
+        with zipfile.ZipFile(wheel) as archive:
+            [metadata] = (name for name in archive.namelist() if name.endswith("-info/METADATA"))
+            if found := re.search(
+                r"(?m)^Requires-Dist:.*file://.*", archive.read(metadata).decode()
+            ):
+                wheel.unlink()
+                session.error(f"{wheel.name} would work on this machine only: {found[0]}")
+
+
+@nox.session(venv_backend="uv", python=["3.11", "3.12", "3.13", "3.14"])
+def versions(session: nox.Session) -> None:
+    """Run the tests on another Python, such as `-s versions-3.13`."""
+    session.install("--editable", ".", "--group", "dev")
+    session.run("pytest", "-n", "auto", *session.posargs)
+
+
+@nox.session(venv_backend="uv", python="3.11")
+def lowest(session: nox.Session) -> None:
+    """Run the tests on the lowest version of each dependency that the packages declare."""
+    projects = [ROOT, *ROOT.glob("packages/fourgate-*")]
+    session.install("--resolution", "lowest-direct", *(f"--editable={path}" for path in projects))
+    # The MCP SDK would raise those versions, so it stays out, with the tests that import it.
+    dev = nox.project.dependency_groups(nox.project.load_toml("pyproject.toml"), "dev")
+    session.install(*(requirement for requirement in dev if not re.match(r"mcp\b", requirement)))
+    ignored = [
+        f"--ignore={path}"
+        for path in [*ROOT.glob("tests/**/*.py"), *ROOT.glob("packages/*/tests/**/*.py")]
+        if re.search(r"(?m)^(from|import) mcp\b", path.read_text(encoding="utf-8"))
+    ]
+    session.run("pytest", "-n", "auto", *ignored, *session.posargs)
