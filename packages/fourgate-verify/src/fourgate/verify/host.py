@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import select
 import shutil
 import signal
 import stat
@@ -47,6 +48,15 @@ def can_poll(descriptor: int) -> bool:
     mode = os.fstat(descriptor).st_mode
     # Non-blocking is a property of the open file, and the server writes to our stderr too.
     return (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) and not os.path.sameopenfile(descriptor, 2)
+
+
+def write_blocking(descriptor: int, data: memoryview) -> int:
+    """One write that waits for room, also where another process made the file non-blocking."""
+    while True:
+        try:
+            return os.write(descriptor, data)
+        except BlockingIOError:
+            select.select([], [descriptor], [])
 
 
 def on_stop_signals(callback: Callable[[], None]) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from fourgate.cli import commands
+from fourgate.cli.version import VERSION
 from fourgate.core import FourgateError, visible
 
 
@@ -29,6 +30,6 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="fourgate", message="fourgate %(version)s")
+@click.version_option(VERSION, message="fourgate %(version)s")
 def main() -> None:
     """Check that an MCP server's writes happened, and that its tools have not changed."""

@@ -1,0 +1,22 @@
+import pytest
+
+from support.api import Api
+from support.rig import Rig
+
+
+@pytest.fixture(autouse=True)
+def _own_state_folder(tmp_path_factory, monkeypatch):
+    """No test reads or writes the pins and logs of whoever runs it."""
+    monkeypatch.setenv("FOURGATE_STATE_DIR", str(tmp_path_factory.mktemp("state")))
+
+
+@pytest.fixture
+def api():
+    with Api() as running:
+        yield running
+
+
+@pytest.fixture
+def rig(tmp_path):
+    with Rig(tmp_path) as fresh:
+        yield fresh

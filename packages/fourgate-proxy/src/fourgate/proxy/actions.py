@@ -1,0 +1,50 @@
+"""What the relay asks its shell to do. The relay itself does no I/O."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from fourgate.core import Contract, Json, JsonObject, Outcome, Record
+
+
+@dataclass(slots=True)
+class ToClient:
+    frame: bytes
+
+
+@dataclass(slots=True)
+class ToServer:
+    frame: bytes
+
+
+@dataclass(slots=True)
+class Log:
+    record: Record
+
+
+@dataclass(slots=True)
+class Warn:
+    """A line for the operator, on stderr."""
+
+    text: str
+
+
+@dataclass(slots=True)
+class Wake:
+    """After `seconds`, pass `then` to `Relay.resume`."""
+
+    seconds: float
+    then: Callable[[], None]
+
+
+@dataclass(slots=True)
+class Verify:
+    """Read a write back, and pass `then` with the outcome to `Relay.resume`."""
+
+    contract: Contract
+    arguments: Json
+    response: JsonObject
+    then: Callable[[Outcome], None]
+
+
+Action: TypeAlias = ToClient | ToServer | Log | Warn | Wake | Verify

@@ -1,0 +1,93 @@
+"""What the model is told, in place of or ahead of a tool's own result.
+
+Several clients show the model only `structuredContent` when there is one, and some show only the
+first block of an error. So a notice is an error, has no `structuredContent`, comes first, and has a
+`message` that stands alone.
+"""
+
+import json
+from collections.abc import Sequence
+
+from fourgate.core import Failed, Json, JsonObject, Reason, blocks_of, text_of
+
+_STATE = {
+    Reason.RECORD_MISSING.value: "the record does not exist in the system of record. "
+    "The write did not happen.",
+    Reason.FIELD_MISMATCH.value: "the record exists and differs from what was sent, in: {fields}. "
+    "Do not create it again, which would make a duplicate.",
+    Reason.RECORD_PRESENT.value: "the record still exists in the system of record. "
+    "It was not removed.",
+}
+_OTHER_STATE = (
+    "a check of the system of record failed ({reason}). "
+    "The record may or may not exist, so look for it before you write it again."
+)
+_RECOVERY = {
+    "stop": "Stop, and tell the user that this did not succeed.",
+    "retry_once": "You may try once to put it right. If that fails too, tell the user.",
+    "ask_user": "Ask the user how to go on.",
+}
+
+
+def outcome_failed(tool: str, failed: Failed, result: JsonObject) -> JsonObject:
+    state = _STATE.get(failed.reason, _OTHER_STATE)
+    state = state.format(
+        fields=", ".join(failed.mismatched_fields) or "a field", reason=failed.reason
+    )
+    message = f"The tool reported success, but {state} {_RECOVERY[failed.recovery]}"
+    evidence = {
+        "reason_code": failed.reason,
+        "checked_fields": failed.checked_fields,
+        "mismatched_fields": failed.mismatched_fields,
+    }
+    notice = _notice("outcome_failed", tool, evidence, failed.recovery, message)
+    blocks = blocks_of(result)
+    structured = result.get("structuredContent")
+    if structured is not None and not any(_holds(block, structured) for block in blocks):
+        blocks = [*blocks, _text(json.dumps(structured, ensure_ascii=False))]
+    return _as_error(result, [notice, *blocks])
+
+
+def silent_empty(tool: str, result: JsonObject) -> JsonObject:
+    evidence = {
+        "content_present": "content" in result,
+        "content_item_count": len(blocks_of(result)),
+        "structured_content_present": result.get("structuredContent") is not None,
+    }
+    message = (
+        "The tool reported success but returned nothing, where it normally returns content. "
+        "Do not take this to mean that there is no data, or that nothing was changed. "
+        + _RECOVERY["stop"]
+    )
+    return _as_error(result, [_notice("silent_empty", tool, evidence, "stop", message)])
+
+
+def contract_drift(tool: str, kinds: Sequence[str], cause: str, review_command: str) -> JsonObject:
+    message = (
+        f"Fourgate held this call, so it did not reach the server and nothing was changed: "
+        f"{cause}. Do not retry it or work around it. "
+        f"Ask the user to review it with: {review_command}"
+    )
+    evidence = {"change_kinds": kinds, "review_command": review_command}
+    return _as_error({}, [_notice("contract_drift", tool, evidence, "ask_user", message)])
+
+
+def _notice(kind: str, tool: str, evidence: JsonObject, recovery: str, message: str) -> JsonObject:
+    verdict = {"kind": kind, "tool": tool, "evidence": evidence, "recovery": recovery}
+    return _text("[FOURGATE] " + json.dumps(verdict | {"message": message}, sort_keys=True))
+
+
+def _as_error(result: JsonObject, content: list[Json]) -> JsonObject:
+    kept = {key: value for key, value in result.items() if key != "structuredContent"}
+    return kept | {"content": content, "isError": True}
+
+
+def _text(text: str) -> JsonObject:
+    return {"type": "text", "text": text}
+
+
+def _holds(block: Json, structured: Json) -> bool:
+    try:
+        return bool(json.loads(text_of(block) or "") == structured)
+    except (ValueError, RecursionError):
+        return False

@@ -1,0 +1,28 @@
+"""How one guard is set up."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from fourgate.core import Baseline, Contracts, Mode
+from fourgate.core.drift import Posture
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Settings:
+    contracts: Contracts | None = None
+    mode: Mode = "shadow"
+    posture: Posture = Posture.GUARD
+    server: str | None = None  # the label in records, and the pin set's key
+    log: Path | None = None
+    pins: Path | None = None
+    frozen: bool = False
+    baseline: Baseline | None = None
+    observe: Path | None = None
+
+    @property
+    def label(self) -> str:
+        return self.server or "server"
+
+    @property
+    def credentials(self) -> set[str]:
+        return self.contracts.credentials if self.contracts else set()

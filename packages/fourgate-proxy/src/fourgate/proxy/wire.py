@@ -1,0 +1,128 @@
+"""Bytes to frames to messages, and back. A frame is one line, and keeps the bytes it came in."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from fourgate.core import MIB, Json, JsonObject
+
+MAX_FRAME = 64 * MIB
+_EDGE = 4096
+
+_SCALAR = rb'(?:"(?:[^"\\]|\\.)*+"|[-+.\w]++)'
+_MEMBER = rb"\s*+" + _SCALAR + rb"\s*+:\s*+" + _SCALAR + rb"\s*+"
+_ID = rb'\s*+"id"\s*+:\s*+("(?:[^"\\]|\\.)*+"|-?\d{1,20})\s*+'
+_LEADING_ID = re.compile(rb"\s*\{(?:" + _MEMBER + rb",)*?" + _ID + rb",")
+_TRAILING_ID = re.compile(rb"," + _ID + rb"(?:," + _MEMBER + rb")*\}\s*\Z")
+_METHOD = re.compile(rb"\s*\{(?:" + _MEMBER + rb',)*?\s*"(?:method|params)"')
+
+
+@dataclass(frozen=True, slots=True)
+class Unreadable:
+    """A frame past a limit. Its two ends usually still say who is waiting for it."""
+
+    fault: str
+    head: bytes
+    tail: bytes
+
+    @classmethod
+    def too_large(cls, head: bytes, tail: bytes) -> "Unreadable":
+        return cls(f"is over {MAX_FRAME // MIB} MiB", head[:_EDGE], tail[-_EDGE:])
+
+    @property
+    def id(self) -> Json:
+        found = _LEADING_ID.match(self.head) or _TRAILING_ID.search(self.tail)
+        try:
+            return json.loads(found[1]) if found else None
+        except ValueError:
+            return None
+
+    @property
+    def has_method(self) -> bool:
+        return _METHOD.match(self.head) is not None
+
+
+Frame: TypeAlias = bytes | Unreadable
+
+
+class Framer:
+    """Cuts a byte stream into frames. Each byte is searched once, and the buffer has a cap."""
+
+    def __init__(self) -> None:
+        self._buffer = bytearray()
+        self._overflow: Unreadable | None = None
+
+    def feed(self, data: bytes) -> list[Frame]:
+        frames: list[Frame] = []
+        start = 0
+        while end := data.find(b"\n", start) + 1:
+            line = data[start:end]
+            if self._buffer or self._overflow or len(line) > MAX_FRAME:
+                self._keep(line)
+                frames.append(self._take())
+            else:
+                frames.append(line)
+            start = end
+        if start < len(data):
+            self._keep(data[start:])
+        return frames
+
+    def finish(self) -> list[Frame]:
+        """The last frame, if the stream ended without a newline."""
+        return self.feed(b"\n") if self._buffer or self._overflow else []
+
+    def _keep(self, data: bytes) -> None:
+        if self._overflow:
+            self._overflow = Unreadable.too_large(self._overflow.head, self._overflow.tail + data)
+            return
+        self._buffer += data
+        if len(self._buffer) > MAX_FRAME + len(b"\r\n"):
+            ends = bytes(self._buffer[:_EDGE]), bytes(self._buffer[-_EDGE:])
+            self._overflow, self._buffer = Unreadable.too_large(*ends), bytearray()
+
+    def _take(self) -> Frame:
+        frame = self._overflow or bytes(self._buffer)
+        self._overflow, self._buffer = None, bytearray()
+        return frame
+
+
+def parse(frame: Frame) -> JsonObject | list[Json] | Unreadable | None:
+    """A message or a batch; None for a line that is neither.
+
+    This reads all that a client or server might (NaN, a BOM, stray bytes), so that nothing which
+    they would act on goes by uninspected.
+    """
+    if isinstance(frame, Unreadable):
+        return frame
+    try:
+        document = _DECODER.decode(frame.decode(errors="replace").removeprefix("\ufeff"))
+    except json.JSONDecodeError:
+        return None
+    except RecursionError:
+        return Unreadable("is nested too deeply", frame[:_EDGE], frame[-_EDGE:])
+    except ValueError:
+        return Unreadable("holds a number with too many digits", frame[:_EDGE], frame[-_EDGE:])
+    return document if isinstance(document, dict | list) else None
+
+
+def encode(message: Json) -> bytes:
+    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+
+
+def split_batch(frame: bytes) -> list[bytes]:
+    """Each member of a batch, in its own bytes, as a frame."""
+    text = frame.decode(errors="surrogateescape")
+    members, position = [], text.index("[") + 1
+    while start := _NEXT_MEMBER.match(text, position):
+        _, position = _DECODER.raw_decode(text, start.end())
+        members.append(text[start.end() : position].encode(errors="surrogateescape") + b"\n")
+    return members
+
+
+def join_batch(frames: list[bytes]) -> bytes:
+    return b"[" + b",".join(frame.rstrip() for frame in frames) + b"]\n"
+
+
+_DECODER = json.JSONDecoder()
+_NEXT_MEMBER = re.compile(r"[\s,]*+(?!\])")

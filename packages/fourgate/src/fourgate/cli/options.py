@@ -1,0 +1,71 @@
+"""The options that `guard` shares with the commands that prepare for it."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from fourgate.core.drift import Posture
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# Options end at the server's command, with or without "--".
+TAKES_A_COMMAND = {"allow_interspersed_args": False}
+PATH = click.Path(path_type=Path)
+
+
+def check_label(_ctx: click.Context, _param: click.Parameter, label: str | None) -> str | None:
+    if label is not None and not re.fullmatch("[A-Za-z0-9._-]{1,64}", label):
+        raise click.BadParameter("use 1 to 64 letters, digits, dots, hyphens or underscores.")
+    return label
+
+
+server_option = click.option(
+    "--server",
+    metavar="LABEL",
+    callback=check_label,
+    help="The server's name in the log, and the key of its pins.",
+)
+pins_option = click.option(
+    "--pins", type=PATH, metavar="DIR", help="The folder of pins.  [default: your state folder]"
+)
+mode_option = click.option(
+    "--mode",
+    type=click.Choice(["shadow", "enforce"]),
+    default="shadow",
+    show_default=True,
+    help="Whether a FAIL is only logged, or also shown to the model.",
+)
+posture_option = click.option(
+    "--posture",
+    type=click.Choice([posture.value for posture in Posture]),
+    default=Posture.GUARD.value,
+    show_default=True,
+    callback=lambda _ctx, _param, value: Posture(value),
+    help="Which changes to a tool hold its calls.",
+)
+
+_GUARD_OPTIONS = [
+    click.option("--contracts", type=PATH, help="The contracts of the tools to verify."),
+    mode_option,
+    posture_option,
+    server_option,
+    click.option("--log", type=PATH, help="Append records to this file.  [default: stderr]"),
+    pins_option,
+    click.option("--frozen", is_flag=True, help="Trust nothing on first use, and write no pins."),
+    click.option(
+        "--baseline", type=PATH, help="Flag an empty success from the tools in this file."
+    ),
+    click.option(
+        "--observe", type=PATH, help="Append the shape of each tool response to this file."
+    ),
+    click.argument("launch", nargs=-1, type=click.UNPROCESSED, metavar="-- CMD..."),
+]
+
+
+def guard_options(function: F) -> F:
+    for option in reversed(_GUARD_OPTIONS):
+        function = option(function)
+    return function
