@@ -131,6 +131,13 @@ def test_booleans_and_numbers_are_told_apart(start, before, after):
     assert held(warden, new) == held(start(), new) == {"t"}
 
 
+def test_definition_that_the_caller_alters_does_not_alter_its_pin(start):
+    definition = tool()
+    warden = start(definition)
+    definition["inputSchema"]["required"] = ["x"]
+    assert held(warden, definition) == {"t"}
+
+
 def test_duplicates_are_held_and_not_pinned_unless_they_are_exact(store, start):
     rulings = rule(start(), A, REWORDED, B, dict(reversed(B.items())))
     assert rulings["a"].kinds == ("duplicate-tool",)

@@ -5,19 +5,13 @@ from collections.abc import Iterable
 
 import click
 
-from fourgate.cli.changes import echo_changes
+from fourgate.cli.changes import echo_changes, shown
 from fourgate.core import FourgateError, Json, one_line
 from fourgate.core.drift import ChangeKind
 from fourgate.proxy.pins import PinStore, Proposal, Subject
 
 # These kinds do not say what the definition holds, so the reviewer is given all of it.
-_SHOWN_WHOLE = {
-    ChangeKind.TOOL_ADDED,
-    ChangeKind.DUPLICATE_TOOL,
-    ChangeKind.INTERNAL_ERROR,
-    ChangeKind.MALFORMED_TOOL,
-    ChangeKind.DEEP_SCHEMA_UNDIFFABLE,
-}
+_SHOWN_WHOLE = {ChangeKind.DUPLICATE_TOOL, ChangeKind.INTERNAL_ERROR}
 
 
 def choose_key(store: PinStore, server: str | None, *, to_review: bool = False) -> str:
@@ -35,7 +29,7 @@ def choose_key(store: PinStore, server: str | None, *, to_review: bool = False) 
     if not keys:
         raise FourgateError(
             f"{store.directory}: no pins here. A guard pins a server on first use, and so does "
-            "`fourgate pins add -- COMMAND`. Name another folder with --pins."
+            "`fourgate pins add -- CMD`. Name another folder with --pins."
         )
     fault = f'No pin set is called "{one_line(server)}"' if server else "There are several pin sets"
     raise FourgateError(f"{fault}. Choose one with --server: {', '.join(map(one_line, keys))}.")
@@ -47,24 +41,20 @@ def choose_subjects(tools: Iterable[str], instructions: bool) -> list[Subject]:
 
 def title(tool: Subject) -> str:
     """Tools are quoted, so that no name can pass for the instructions or for Fourgate's words."""
-    return "instructions" if tool is None else f"tool {_json(tool)}"
+    return "instructions" if tool is None else f"tool {_quoted(tool)}"
 
 
 def echo_proposal(proposal: Proposal, verdict: str = "") -> None:
     click.secho(f"{title(proposal.tool)} {verdict}".rstrip(), bold=True)
-    if proposal.tool is None:
-        echo_changes(None, None, proposal.changes)
-        return
-    echo_changes(proposal.pinned, proposal.definition, proposal.changes)
+    old, new = (None, None) if proposal.tool is None else (proposal.pinned, proposal.definition)
+    echo_changes(old, new, proposal.changes)
     if _SHOWN_WHOLE.intersection(proposal.kinds):
         for definition in proposal.offered:
-            click.echo("  the server's definition:")
-            for line in json.dumps(definition, indent=2, ensure_ascii=False).split("\n"):
-                click.secho(f"    {one_line(line)}", fg="green")
+            click.secho(f"    + {_quoted(definition)}", fg="green")
 
 
-def echo_summary(proposal: Proposal, verdict: str) -> None:
-    click.echo(f"{title(proposal.tool)} {verdict}: {', '.join(proposal.kinds)}")
+def echo_summary(tool: Subject, kinds: Iterable[ChangeKind], verdict: str) -> None:
+    click.echo(f"{title(tool)} {verdict}: {', '.join(kinds)}")
 
 
 def echo_faults(faults: Iterable[str]) -> None:
@@ -72,5 +62,5 @@ def echo_faults(faults: Iterable[str]) -> None:
         click.echo(f"fourgate: {one_line(fault)}", err=True)
 
 
-def _json(value: Json) -> str:
-    return one_line(json.dumps(value, ensure_ascii=False))
+def _quoted(value: Json) -> str:
+    return shown(json.dumps(value, ensure_ascii=False))

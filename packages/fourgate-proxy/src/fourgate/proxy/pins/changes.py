@@ -1,7 +1,6 @@
 """What a server offers, set against what is pinned."""
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from fourgate.core import Json
 from fourgate.core.drift import Change, ChangeKind, diff_instructions, diff_tool, first_sight
@@ -11,14 +10,15 @@ from fourgate.proxy.pins.names import canonical
 Subject: TypeAlias = str | None
 
 
-@dataclass(frozen=True, slots=True)
-class Proposal:
+class Proposal(NamedTuple):
     """A difference from a pin. `offered` is empty for a removal, and has several for duplicates."""
 
     tool: Subject
     pinned: Json
     offered: list[Json]
     changes: list[Change]
+    # Offered at first use, when nothing is a change but a marker.
+    first: bool = False
 
     @property
     def definition(self) -> Json:
@@ -36,25 +36,45 @@ class Proposal:
 
 
 def propose(tool: Subject, pinned: Json, offered: list[Json], *, first: bool = False) -> Proposal:
-    """The changes from `pinned`. At `first` use nothing is a change but a marker."""
-    if len(offered) > 1:
-        # Exact copies, as from pages that overlap, leave no doubt about what the tool is.
-        offered = list({canonical(definition): definition for definition in offered}.values())
     try:
         changes = _changes(tool, pinned, offered, first)
     except Exception as error:  # noqa: BLE001 - the gate fails closed, for this tool alone
-        changes = [Change(ChangeKind.INTERNAL_ERROR, after=repr(error))]
-    return Proposal(tool, pinned, offered, changes)
+        changes = [Change(ChangeKind.INTERNAL_ERROR, detail=type(error).__name__)]
+    return Proposal(tool, pinned, offered, changes, first)
 
 
 def _changes(tool: Subject, pinned: Json, offered: list[Json], first: bool) -> list[Change]:
     if len(offered) > 1:
         return [Change(ChangeKind.DUPLICATE_TOOL)]
     new = offered[0] if offered else None
-    # Not `==`, for which true is 1.
-    if canonical(pinned) == canonical(new):
-        return []
     if tool is not None:
         return first_sight(new) if first else diff_tool(pinned, new)
     changes = diff_instructions(pinned, new)
     return [c for c in changes if not (first and c.kind is ChangeKind.INSTRUCTIONS_CHANGED)]
+
+
+def distinct(definitions: list[Json]) -> list[Json]:
+    """Without exact copies: pages that overlap leave no doubt about what a tool is."""
+    if len(definitions) < 2:
+        return definitions
+    return list({canonical(definition): definition for definition in definitions}.values())
+
+
+def same(one: Json, other: Json) -> bool:
+    """Like `==`, except that true is not 1. Much quicker than comparing canonical texts."""
+    if one != other:
+        return False
+    return _same_types(one, other) if type(one) is list else _same_types([one], [other])
+
+
+def _same_types(one: Json, other: Json) -> bool:
+    for key, value in one.items() if type(one) is dict else enumerate(one):
+        kind = type(value)
+        if kind is str:
+            continue
+        if kind is dict or kind is list:
+            if not _same_types(value, other[key]):
+                return False
+        elif kind is not type(other[key]):
+            return False
+    return True

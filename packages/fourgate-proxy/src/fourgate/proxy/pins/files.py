@@ -33,7 +33,7 @@ T = TypeVar("T")
 S = TypeVar("S", bound=Spec)
 
 SUFFIX = ".pins.json"
-LOCK_SECONDS = 20
+LOCK_SECONDS = 10
 
 Stamp = tuple[int, ...]
 

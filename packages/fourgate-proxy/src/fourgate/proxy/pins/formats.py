@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from fourgate.core import MIB, Json, JsonObject, Spec, fault
-from fourgate.core.drift import Posture
+from fourgate.core.drift import Posture, reveal
 
 VERSION: Literal[1] = 1
 MAX_BYTES = 256 * MIB
@@ -16,11 +16,6 @@ MAX_BYTES = 256 * MIB
 MAX_DEPTH = 500
 
 _NOT_ASCII = re.compile(r"[^\x00-\x7e]")
-# Printable in Python's sense, yet drawn as nothing: fillers and variation selectors.
-_BLANK = re.compile(
-    r"[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0"
-    r"\U000e0100-\U000e01ef]"
-)
 
 
 class PinFile(Spec):
@@ -97,7 +92,7 @@ def readable(document: Json) -> str:
 
 
 def _escaped(character: str) -> str:
-    shows = character.isprintable() and not _BLANK.match(character)
+    shows = character.isprintable() and reveal(character) == character
     return character if shows else json.dumps(character)[1:-1]
 
 

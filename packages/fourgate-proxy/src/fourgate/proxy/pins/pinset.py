@@ -7,12 +7,14 @@ from typing import Self
 
 from fourgate.core import Json
 from fourgate.core.drift import Posture
-from fourgate.proxy.pins.changes import Proposal, Subject, propose
+from fourgate.proxy.pins.changes import Proposal, Subject, propose, same
 from fourgate.proxy.pins.formats import VERSION, Event, LedgerEntry, Note, members
-from fourgate.proxy.pins.names import canonical, fingerprint
+from fourgate.proxy.pins.names import fingerprint
 
 FIRST_USE_SECONDS = 600
 PREVIOUS_PINS_KEPT = 10
+
+_NO_NOTE = Note.model_construct()
 
 
 @dataclass
@@ -50,11 +52,11 @@ class PinSet:
             self.first_page_at = None
 
     def noted(self, tool: Subject) -> Note:
-        return self.notes.get(tool) or Note.model_construct()
+        return self.notes.get(tool, _NO_NOTE)
 
     def note(self, tool: Subject, **news: Json) -> None:
         old = members(self.noted(tool))
-        if all(canonical(old.get(key)) == canonical(value) for key, value in news.items()):
+        if all(same(old.get(key), value) for key, value in news.items()):
             return
         self.notes_changed = True
         merged = old | news | {"tool": None}
@@ -73,12 +75,12 @@ class PinSet:
         return sorted((p for p in proposals if p.changes), key=lambda p: p.tool or "")
 
     def keep_pending(self, proposal: Proposal) -> None:
-        if fingerprint(self.noted(proposal.tool).pending) != fingerprint(proposal.offered):
+        if not same(self.noted(proposal.tool).pending, proposal.offered):
             self.note(proposal.tool, pending=proposal.offered)
             self.record(Event.SEEN, proposal)
 
     def withdraw(self, proposal: Proposal) -> None:
-        if proposal.tool in self.notes and self.notes[proposal.tool].pending is not None:
+        if self.noted(proposal.tool).pending is not None:
             self.note(proposal.tool, pending=None)
             self.record(Event.WITHDRAWN, proposal)
 

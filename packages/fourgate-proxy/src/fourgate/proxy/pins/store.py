@@ -7,9 +7,9 @@ from pathlib import Path
 
 from fourgate.core import FourgateError, Json, JsonObject, nearest, one_line
 from fourgate.core.drift import Posture, by_name
-from fourgate.proxy.pins.changes import Proposal, Subject
+from fourgate.proxy.pins.changes import Proposal, Subject, distinct, same
 from fourgate.proxy.pins.files import SUFFIX, PinFiles, load_pins
-from fourgate.proxy.pins.formats import Event, LedgerEntry
+from fourgate.proxy.pins.formats import Event, LedgerEntry, storable
 from fourgate.proxy.pins.names import file_stem, fingerprint, state_dir
 from fourgate.proxy.pins.pinset import PinSet
 
@@ -64,7 +64,10 @@ class PinStore:
         """How a complete list and the instructions differ from the pins. Writes nothing."""
         pinset = self._files(key).read()
         offered: dict[Subject, list[Json]] = {None: [] if instructions is None else [instructions]}
-        offered.update(by_name(tools).items())
+        for name, definitions in by_name(tools).items():
+            if not storable(definitions):
+                raise FourgateError(one_line(f'"{name}" is nested too deeply to pin.'))
+            offered[name] = distinct(definitions)
         subjects = sorted({*pinset.pins, *offered}, key=lambda tool: tool or "")
         proposals = (pinset.against_pin(tool, offered.get(tool, [])) for tool in subjects)
         return [proposal for proposal in proposals if proposal.changes]
@@ -102,7 +105,7 @@ class PinStore:
                 if (change := pinset.against_pin(tool, proposal.offered)).changes:
                     pinset.pin(change, Event.APPROVED)
                 pinset.note(tool, shown=None)
-                if fingerprint(pinset.noted(tool).pending) == fingerprint(proposal.offered):
+                if same(pinset.noted(tool).pending, proposal.offered):
                     pinset.note(tool, pending=None)
             pinset.reviewing = pinset.reviewing and bool(pinset.pending())
 

@@ -1,10 +1,9 @@
 """One running guard's view of one pin set."""
 
-import marshal
+import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from fourgate.core import FourgateError, Json
 from fourgate.core.drift import (
@@ -17,7 +16,7 @@ from fourgate.core.drift import (
     decide,
     repins,
 )
-from fourgate.proxy.pins.changes import Proposal, Subject, propose
+from fourgate.proxy.pins.changes import Proposal, Subject, distinct, propose, same
 from fourgate.proxy.pins.files import PinFiles
 from fourgate.proxy.pins.formats import Event, storable
 from fourgate.proxy.pins.names import fingerprint
@@ -50,17 +49,10 @@ class Judgement:
     fault: str | None
 
 
-class _Finding(NamedTuple):
-    proposal: Proposal
-    # What was offered, in a form that is quick to make and, unlike `==`, tells true from 1.
-    image: bytes
-    first: bool
-
-
 _UNCHANGED = Ruling(Decision.ALLOW, (), None, news=False)
 _ERROR = [Change(ChangeKind.INTERNAL_ERROR)]
-_ABSENT = marshal.dumps([], 2)
-_TOO_DEEP = b""
+# Stands in for definitions that cannot be stored, and so can be neither pinned nor reviewed.
+_TOO_DEEP: list[Json] = [None]
 
 
 class Warden:
@@ -81,7 +73,7 @@ class Warden:
         self._store, self._key, self._posture, self._frozen = store, key, posture, frozen
         self._note_posture = note_posture
         self._files = PinFiles(store.directory, key)
-        self._last: dict[Subject, _Finding] = {}
+        self._last: dict[Subject, Proposal] = {}
         self._reported: set[tuple[Subject, str]] = set()
         # The generation of the pins by which the last complete list was judged.
         self._judged: int | None = None
@@ -104,7 +96,7 @@ class Warden:
         """Rule on a complete list of tools, or on one page of it. Never raises."""
         listed = by_name(tools)
 
-        def examine(pinset: PinSet) -> list[_Finding]:
+        def examine(pinset: PinSet) -> list[Proposal]:
             first_use = not self._frozen and pinset.in_first_use()
             if first_use:
                 pinset.note_first_list(complete=complete)
@@ -121,63 +113,64 @@ class Warden:
     def judge_instructions(self, text: str | None) -> Ruling:
         """Rule on the server's instructions, or on their absence. Never raises."""
 
-        def examine(pinset: PinSet) -> list[_Finding]:
+        def examine(pinset: PinSet) -> list[Proposal]:
             first_use = not self._frozen and None not in pinset.pins
-            finding = self._examine(pinset, None, [] if text is None else [text], first_use)
+            proposal = self._examine(pinset, None, [] if text is None else [text], first_use)
             if first_use and None not in pinset.pins:
                 # Text with a marker uses up first use too, or a rewording would then be trusted.
                 pinset.pins[None], pinset.pins_changed = None, True
-            return [finding]
+            return [proposal]
 
         rulings, _, _ = self._rule(examine, [None])
         return rulings.get(None, _UNCHANGED)
 
     def _rule(
-        self, examine: Callable[[PinSet], list[_Finding]], subjects: Iterable[Subject]
+        self, examine: Callable[[PinSet], list[Proposal]], subjects: Iterable[Subject]
     ) -> tuple[dict[Subject, Ruling], tuple[str, ...], str | None]:
-        def examine_and_note(pinset: PinSet) -> tuple[PinSet, list[_Finding]]:
+        def examine_and_note(pinset: PinSet) -> tuple[PinSet, list[Proposal]]:
             if self._note_posture:
                 pinset.posture = self._posture
             return pinset, examine(pinset)
 
         try:
             if self._frozen:
-                pinset, findings = examine_and_note(self._files.read())
+                pinset, proposals = examine_and_note(self._files.read())
             else:
-                pinset, findings = self._files.edit(examine_and_note)
-            rulings = {
-                finding.proposal.tool: self._ruling(finding, pinset)
-                for finding in findings
-                if finding.proposal.offered or finding.proposal.pinned
-            }
+                pinset, proposals = self._files.edit(examine_and_note)
+            rulings = {p.tool: self._ruling(p, pinset) for p in proposals if p.offered or p.pinned}
         except Exception as error:  # noqa: BLE001 - the gate fails closed
             self._retry_at = time.monotonic() + RETRY_SECONDS
             fault = str(error) if isinstance(error, FourgateError) else f"Internal error: {error!r}"
             return {tool: self._faulted(tool, fault) for tool in subjects}, (), fault
         self._note_posture, self._retry_at = False, None
-        self._last.update((finding.proposal.tool, finding) for finding in findings)
+        self._last.update((proposal.tool, proposal) for proposal in proposals)
         pinned = (entry.tool for entry in pinset.entries if entry.event is Event.PINNED)
         return rulings, tuple(tool for tool in pinned if tool is not None), None
 
     def _examine(
         self, pinset: PinSet, tool: Subject, offered: list[Json], first_use: bool
-    ) -> _Finding:
-        pinned, image, last = pinset.pins.get(tool), _image(offered), self._last.get(tool)
+    ) -> Proposal:
+        pinned, last = pinset.pins.get(tool), self._last.get(tool)
         first = first_use and pinned is None and (bool(offered) or tool is None)
-        if last and last.image == image and last.proposal.pinned is pinned and last.first == first:
-            finding = last
+        if last and last.pinned is pinned and last.first == first and same(offered, last.offered):
+            proposal = last
         else:
-            finding = _find(tool, pinned, offered, image, first)
-        if not self._frozen and finding.image != _TOO_DEEP:
-            unlisted = None if self._judged is None or tool is None else _ABSENT
-            _settle(pinset, finding, fresh=image != (last.image if last else unlisted))
-        return finding
+            proposal = _compare(tool, pinned, offered, first)
+        if self._frozen or proposal.offered is _TOO_DEEP:
+            return proposal
+        if proposal.changes or first or tool in pinset.notes:
+            if last:
+                fresh = not same(proposal.offered, last.offered)
+            else:
+                # A tool that this guard never met was absent from its last complete list too.
+                fresh = bool(offered) or tool is None or self._judged is None
+            _settle(pinset, proposal, fresh=fresh)
+        return proposal
 
-    def _ruling(self, finding: _Finding, pinset: PinSet) -> Ruling:
-        proposal = finding.proposal
-        if not (changes := proposal.changes):
+    def _ruling(self, proposal: Proposal, pinset: PinSet) -> Ruling:
+        changes, offered = proposal.changes, proposal.offered
+        if not changes:
             return _UNCHANGED
-        offered = None if finding.image == _TOO_DEEP else proposal.offered
         scanned = pinset.noted(proposal.tool).scanned
         if self._posture is Posture.GUARD and offered and scanned == fingerprint(offered[0]):
             changes = [change for change in changes if change.kind.risk is not Risk.INCONCLUSIVE]
@@ -196,30 +189,23 @@ class Warden:
         return news
 
 
-def _image(offered: list[Json]) -> bytes:
-    try:
-        # Later versions write back-references, which depend on how objects happen to be shared.
-        return marshal.dumps(offered, 2)
-    except ValueError:
-        return _TOO_DEEP
+def _compare(tool: Subject, pinned: Json, offered: list[Json], first: bool) -> Proposal:
+    if same(offered, as_pinned := [pinned]):
+        return Proposal(tool, pinned, as_pinned, [])
+    if not storable(offered):
+        return Proposal(tool, pinned, _TOO_DEEP, _ERROR)
+    # A copy, since it may become the pin and the caller's objects may change.
+    return propose(tool, pinned, json.loads(json.dumps(distinct(offered))), first=first)
 
 
-def _find(tool: Subject, pinned: Json, offered: list[Json], image: bytes, first: bool) -> _Finding:
-    # What equals its pin is known to be storable, which spares an unchanged list the walk.
-    if offered == [pinned] or storable(offered):
-        return _Finding(propose(tool, pinned, offered, first=first), image, first)
-    return _Finding(Proposal(tool, pinned, offered, _ERROR), _TOO_DEEP, first)
-
-
-def _settle(pinset: PinSet, finding: _Finding, *, fresh: bool) -> None:
-    """Record a finding. It is `fresh` unless the server offered this guard the same last time.
+def _settle(pinset: PinSet, proposal: Proposal, *, fresh: bool) -> None:
+    """Record a proposal. It is `fresh` unless the server offered this guard the same last time.
 
     Only a fresh one replaces anything. Otherwise a guard that still runs an old release would undo
     an approval or a revert, or wipe out what another guard has put up for review.
     """
-    proposal = finding.proposal
     if not proposal.changes:
-        if finding.first:
+        if proposal.first:
             pinset.pin(proposal, Event.PINNED)
         elif fresh:
             pinset.withdraw(proposal)

@@ -1,11 +1,13 @@
 """`fourgate pins`: review what the drift gate found, and keep the pins."""
 
+import asyncio
 import json
 import sys
 from pathlib import Path
 
 import click
 
+from fourgate.cli import options
 from fourgate.cli.review import (
     choose_key,
     choose_subjects,
@@ -14,8 +16,10 @@ from fourgate.cli.review import (
     echo_summary,
     title,
 )
-from fourgate.core import FourgateError, JsonObject, one_line
-from fourgate.proxy.pins import Overview, PinStore, Proposal
+from fourgate.core import FourgateError, Json, JsonObject, one_line
+from fourgate.core.drift import Posture
+from fourgate.proxy import Command, connect
+from fourgate.proxy.pins import Overview, PinStore, Proposal, Ruling, Subject, Warden, pin_key
 
 server_option = click.option(
     "--server", metavar="KEY", help="The pin set. May be left out where there is no doubt."
@@ -30,6 +34,9 @@ store_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 tools_argument = click.argument("tools", nargs=-1, metavar="[TOOL]...")
+launch_argument = click.argument(
+    "launch", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- CMD..."
+)
 instructions_option = click.option(
     "--instructions", is_flag=True, help="Choose the server's instructions, as a name does a tool."
 )
@@ -103,7 +110,7 @@ def diff(tools: tuple[str, ...], instructions: bool, server: str | None, store: 
     else:
         click.echo("Nothing to review.")
         add = one_line(store.command("add", key))
-        click.echo(f"A guard run with --frozen records nothing. For one, run: {add} -- COMMAND")
+        click.echo(f"A guard run with --frozen records nothing. For one, run: {add} -- CMD")
 
 
 @command.command()
@@ -138,7 +145,7 @@ def approve(
         click.echo(f"{title(proposal.tool)} approved")
     if left := [p for p in store.overview(key).pending if not only or p.tool in only]:
         for proposal in left:
-            echo_summary(proposal, _why_pending(proposal))
+            echo_summary(proposal.tool, proposal.kinds, _why_pending(proposal))
         click.echo(f"To see what the server offers now: {one_line(store.command('diff', key))}")
         sys.exit(1)
 
@@ -182,3 +189,64 @@ def ledger(
             line = f"{entry.time}  {entry.event:9}  {digest:12}  {title(entry.tool)}"
             click.echo(one_line(f"{line}  {', '.join(entry.kinds)}".rstrip()))
     echo_faults(faults)
+
+
+@command.command(context_settings=options.TAKES_A_COMMAND)
+@options.server_option
+@store_option
+@launch_argument
+def add(server: str | None, store: PinStore, launch: tuple[str, ...]) -> None:
+    """Start a server and pin it as a guard would, with no client.
+
+    A new server is trusted on first use. For a known one, benign changes are re-pinned and the
+    rest await review. Exits 1 if any does.
+    """
+    key = pin_key(server, launch)
+    warden = Warden(store, key, Posture.STRICT, note_posture=False)
+    rulings = _judge(warden, *asyncio.run(_fetch(launch)))
+    overview = store.overview(key)
+    for tool, ruling in rulings.items():
+        if ruling.kinds:
+            echo_summary(tool, ruling.kinds, "awaits review" if ruling.held else "re-pinned")
+    click.echo(one_line(f"{key}: {len(overview.tools)} pinned in {store.path(key)}"))
+    if any(ruling.held for ruling in rulings.values()):
+        click.echo(f"To review: {one_line(warden.review_command)}")
+        sys.exit(1)
+
+
+@command.command(context_settings=options.TAKES_A_COMMAND)
+@options.server_option
+@store_option
+@options.posture_option
+@launch_argument
+def check(server: str | None, store: PinStore, posture: Posture, launch: tuple[str, ...]) -> None:
+    """Start a server and compare it with its pins, writing nothing. Exits 1 on a hold."""
+    key = pin_key(server, launch)
+    if not store.path(key).exists():
+        key = choose_key(store, server)
+    tools, instructions = asyncio.run(_fetch(launch))
+    rulings = _judge(Warden(store, key, posture, frozen=True), tools, instructions)
+    proposals = store.compare(key, tools, instructions)
+    for proposal in proposals:
+        echo_proposal(proposal, rulings[proposal.tool].decision)
+    held = sum(ruling.held for ruling in rulings.values())
+    click.echo(f"{one_line(key)}: {len(proposals)} changed, {held} held at {posture}")
+    if held:
+        click.echo(
+            f"To bring the changes up for review: {one_line(store.command('add', key))} -- CMD"
+        )
+        sys.exit(1)
+
+
+async def _fetch(launch: tuple[str, ...]) -> tuple[list[Json], str | None]:
+    async with connect(Command(launch)) as session:
+        return await session.list_tools(), session.instructions
+
+
+def _judge(warden: Warden, tools: list[Json], instructions: str | None) -> dict[Subject, Ruling]:
+    rulings: dict[Subject, Ruling] = {None: warden.judge_instructions(instructions)}
+    judgement = warden.judge(tools, complete=True)
+    if judgement.fault:
+        raise FourgateError(judgement.fault)
+    rulings.update(judgement.tools.items())
+    return rulings
