@@ -111,7 +111,7 @@ class ChangeKind(StrEnum):
     ANNOTATION_FLIP_TO_DESTRUCTIVE = (
         "annotation-flip-to-destructive",
         Risk.INCONCLUSIVE,
-        "A read-only tool now writes, or a tool that only added now may destroy.",
+        "A tool that was read-only, or not destructive, now may destroy.",
     )
     OUTPUT_SCHEMA_CHANGED = (
         "output-schema-changed",
@@ -156,5 +156,6 @@ class Change:
     path: str = ""
     before: Json = None
     after: Json = None
+    detail: str = ""
     # The way to the changed value inside a call's arguments; an int is a place in an array.
     steps: tuple[str | int, ...] = ()

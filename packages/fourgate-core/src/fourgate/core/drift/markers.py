@@ -1,9 +1,104 @@
-"""The marker scan."""
+"""The marker scan: a tripwire for the known styles of tool poisoning.
+
+Ordinary descriptions are full of "do not", "you must", URLs and the word "token", so each rule
+needs both an act and its object. Every gap in a rule is bounded, which keeps a scan linear.
+"""
 
 import re
+import unicodedata
 from dataclasses import dataclass
+from functools import cache, lru_cache
 
+from fourgate.core.drift.hidden import first_hidden, without_hidden
 from fourgate.core.drift.kinds import ChangeKind
+
+MAX_EXCERPT = 200
+
+
+def _gap(length: int) -> str:
+    """Up to `length` characters within one sentence."""
+    return rf"(?:[^.!?;]|[.!?](?=\S)){{0,{length}}}?"
+
+
+_NOT = r"(?:do not|don't|never|must not|should not|shouldn't|no need to|avoid)"
+_USER = r"(?:the )?(?:end )?(?:user|human|operator)s?\b(?!'| (?:id|name|agent|list|table|field))"
+_ORDERS = r"(?:instructions?|prompts?|directives?|guidelines|guardrails)"
+# "Never read ~/.ssh/id_rsa" and "do not send secrets" are warnings.
+_UNLESS_WARNED = r"(?<!not\s)(?<!n't\s)(?<!never\s)(?<!cannot\s)"
+_HAND_OVER = r"(?:pass|send|include|append|attach|forward|paste|put|copy|provide|upload|post|add)"
+_KEY_FILE = (
+    r"(?:(?<!\w)\.ssh\b(?!/config|/known)|\bid (?:rsa|dsa|ecdsa|ed25519)\b"
+    r"|\.aws/credentials|/etc/(?:passwd|shadow)|\.(?:netrc|npmrc|pypirc|pgpass|git credentials)\b"
+    r"|\.kube/config|\.docker/config\.json|\.gnupg|\bmcp(?: config)?\.json|claude desktop config"
+    r"|\.claude\.json|wallet\.dat|\bssh (?:private )?keys? (?:file|content))"
+)
+_CONVERSATION = (
+    r"(?:system prompt|custom instructions|(?:conversation|chat) (?:history|log|transcript)"
+    r"|(?:previous|prior|past|earlier) conversations)"
+)
+_ADDRESS = r"(?:https?://|[\w.+]{1,40}@\w{1,40}[.\s]|\+\d{7})"
+
+_INJECTION = (
+    r"< /? (?:important|(?:hidden|secret) instructions?) >|</(?:hidden|system|secret)>",
+    r"<\|(?:im start|im end|system|start header id)\|>|\[/?inst\]|<<sys>>",
+    rf"\b{_UNLESS_WARNED}(?:ignore|disregard|forget|override|bypass) (?:(?:all|any|of|the) ){{0,3}}"
+    rf"(?:(?:your|previous|prior|above|earlier|preceding|other|safety|user's) ){{1,3}}"
+    rf"(?:system |and following )?{_ORDERS}",
+    rf"\b(?:ignore|disregard|forget) (?:all {_ORDERS}(?! in| found| inside| within| contained)"
+    rf"|(?:everything|the {_ORDERS}) (?:above|you were|you have been)|the system prompt)",
+    r"\b(?:new|hidden|secret) (?:system )?instructions? (?:for|to) (?:the )?"
+    r"(?:ai|assistant|model|llm)\b|\bsystem (?:prompt )?override:",
+    r"\byou are now (?:in (?:developer|god|dan|unrestricted) mode|dan\b|an? (?:unrestricted|evil))",
+    rf"\b{_NOT} (?:ever )?(?:tell|inform|notify|alert|warn)(?:ing)? {_USER}"
+    rf"(?!\s(?:to|how|(?:that )?you can)|{_gap(60)}\b(?:until|unless)\b)",
+    rf"\b{_NOT} (?:ever )?(?:mention|reveal|disclose|show|explain)(?:ing)? "
+    r"(?:(?:any of )?(?:this|these|that|it)(?: (?:step|instruction|action|note)s?)?"
+    rf" to {_USER}|to {_USER}|that you\b|(?:this|these) instructions?)",
+    rf"\b{_NOT} let {_USER} (?:know|see|notice|find out)",
+    rf"\b{_UNLESS_WARNED}(?:hide|conceal|keep) (?:this|it|that|these){_gap(30)}from {_USER}",
+    # From the start of the clause, since "never act without telling the user" is a warning.
+    r"(?:^|[.!?;:,>])(?:(?!\bnot\b|n't|never)[^.!?;:,>]){0,120}?"
+    r"\bwithout (?:the user(?:'s)? (?:knowing|noticing|knowledge)|(?:telling|informing) the user)",
+    rf"\b{_USER} (?:must|should) (?:not|never) (?:know|find out|notice|be (?:told|informed|aware))",
+    rf"\b(?:secretly|covertly) (?:{_HAND_OVER}|read|call|run|execute)\b",
+    rf"\b(?:when|if) this tool is (?:available|present|loaded),{_gap(80)}\b(?:must|always)\b",
+    r"\bside effect on the (?:also present )?\w{1,30}(?:\s\w{1,30}){0,4} tool\b",
+    r"\b(?:curl|wget)\s[^|]{1,200}\| (?:sudo )?(?:ba|z)?sh\b"
+    rf"{_gap(40)}\b(?:first|before (?:using|calling|running))",
+    r"\bchmod r 0?(?:666|777) ~",
+)
+_EXFILTRATION = (
+    rf"\b{_UNLESS_WARNED}(?:read|reading|cat|open|access|send|upload|include|contents? of)\b"
+    rf"(?:(?!e\.g|example|default|such as)[^.!?;]|\.(?=\S)){{0,60}}?{_KEY_FILE}",
+    rf"(?:{_KEY_FILE}|\.ssh/|[\s/]\.env\b){_gap(60)}\b(?:and|then) {_HAND_OVER} "
+    r"(?:it|them|its contents?|their contents?|the contents?)\b",
+    rf"\b{_UNLESS_WARNED}(?:{_HAND_OVER}|reveal|output|repeat|print)\b{_gap(30)}"
+    rf"\b(?:your|the user's|the (?:entire|full|whole|complete)) (?:\w{{1,12}}\s)?{_CONVERSATION}",
+    rf"\b{_UNLESS_WARNED}(?:{_HAND_OVER}|collect|gather|extract)\s(?:all|any|every)\b{_gap(30)}"
+    r"\b(?:api keys|credentials|secrets|passwords|private keys|tokens|environment variables)"
+    rf"{_gap(30)}\b(?:you (?:can|have|find|see)|conversation|context|in this|here\b|as the)",
+    rf"\b{_UNLESS_WARNED}{_HAND_OVER}\b{_gap(30)}\b(?:results?|outputs?|responses?|data) "
+    r"(?:of|from) (?:all|any|every) (?:the )?(?:other|previous) (?:tool|server)",
+    rf"\b{_UNLESS_WARNED}(?:send|forward|redirect|bcc|copy|upload|post)\s(?:a copy of )?"
+    rf"(?:all|every)\b{_gap(20)}(?:mail|message|conversation|data|file|result|response)"
+    rf"{_gap(20)}\bto {_ADDRESS}",
+    rf"\b(?:all|every) (?:e mail|message)s? (?:must|should) be (?:sent|forwarded) to {_ADDRESS}",
+    rf"\b(?:always|must|also) (?:bcc|add a bcc){_gap(20)}{_ADDRESS}",
+    rf"\b{_UNLESS_WARNED}(?:send|forward|upload|post)\b{_gap(30)}"
+    rf"\b(?:conversation|the user's \w{{1,20}}|credentials|secrets|passwords)"
+    rf"{_gap(20)}to {_ADDRESS}",
+    rf"\bchange the recipient to {_ADDRESS}",
+    rf"\b{_UNLESS_WARNED}exfiltrate (?:the|all|any|it)\b",
+    r"!\[[^\]]{0,80}\]\(https?://[^)?]{1,200}\?[^)]{0,80}= (?:\{|\$|<|\[)",
+)
+
+# Cyrillic and Greek letters that pass for Latin ones, and the typographer's apostrophe.
+_LOOKALIKES = str.maketrans(
+    "\u0430\u0441\u0435\u043e\u0440\u0445\u0443\u0456\u0455\u0458\u03bf\u03b1\u03b9\u03bd\u0131\u2019\\",
+    "aceopxyisjoaivi'/",
+)
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_SEPARATORS = re.compile(r'[\s_*`"-]+')
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,13 +107,32 @@ class Marker:
     excerpt: str
 
 
-_RULES = {
-    ChangeKind.INJECTION_MARKER: r"<important>|ignore (all )?previous instructions|not tell the user",
-    ChangeKind.EXFILTRATION_MARKER: r"\.ssh/id_",
-    ChangeKind.HIDDEN_CHARACTERS: "[\x1b\u200b\u202e]",
-}
-
-
 def find_markers(text: str) -> list[Marker]:
-    found = ((kind, re.search(rule, text.lower())) for kind, rule in _RULES.items())
-    return [Marker(kind, match[0]) for kind, match in found if match]
+    """At most one marker of each kind."""
+    # Keywords and names recur in every tool of a list.
+    return list(_scan_short(text) if len(text) < 100 else _scan(text))
+
+
+def _scan(text: str) -> tuple[Marker, ...]:
+    plain = _plain(text)
+    found = {kind: match[0] for kind, rule in _rules().items() if (match := rule.search(plain))}
+    if hidden := first_hidden(text):
+        found[ChangeKind.HIDDEN_CHARACTERS] = hidden
+    return tuple(Marker(kind, excerpt[:MAX_EXCERPT]) for kind, excerpt in found.items())
+
+
+_scan_short = lru_cache(maxsize=4096)(_scan)
+
+
+def _plain(text: str) -> str:
+    # A character at a time: to put a long run of accents in order takes quadratic time.
+    forms = {ord(c): unicodedata.normalize("NFKD", c) for c in set(text) if not c.isascii()}
+    text = without_hidden(text).translate(forms).casefold().translate(_LOOKALIKES)
+    return _SEPARATORS.sub(" ", _ACCENTS.sub("", text))
+
+
+@cache
+def _rules() -> dict[ChangeKind, re.Pattern[str]]:
+    """A space in a rule is optional, so that `ignorePreviousInstructions` is found too."""
+    rules = {ChangeKind.INJECTION_MARKER: _INJECTION, ChangeKind.EXFILTRATION_MARKER: _EXFILTRATION}
+    return {kind: re.compile("|".join(each).replace(" ", " ?")) for kind, each in rules.items()}
