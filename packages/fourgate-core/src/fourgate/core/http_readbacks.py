@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from fourgate.core.expectations import RecordReadback, Values
 from fourgate.core.reasons import Reason
-from fourgate.core.spec import Name, Spec, Variable, fault
+from fourgate.core.spec import Name, Printable, Spec, Variable, fault
 from fourgate.core.urls import PLACEHOLDER, check_url, fill_url
 from fourgate.core.verdicts import Doubt
 
@@ -31,7 +31,6 @@ def _means_absent(status: int) -> int:
 
 
 Url = Annotated[str, AfterValidator(check_url)]
-Printable = Annotated[str, Field(pattern=r"^[ -~]*$")]
 HeaderName = Annotated[
     str, Field(pattern=r"^[A-Za-z0-9!#$%&'*+.^_`|~-]{1,64}$"), AfterValidator(_settable)
 ]

@@ -21,10 +21,15 @@ from fourgate.core.text import one_line, visible
 
 T = TypeVar("T")
 
-_VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
+_VARIABLE, _PRINTABLE = r"^[A-Za-z_][A-Za-z0-9_]*$", r"^[ -~]*$"
+_IN_WORDS = {
+    _VARIABLE: "should be the name of an environment variable, not its value.",
+    _PRINTABLE: "should hold only printable ASCII characters.",
+}
 
 Name = Annotated[str, Field(min_length=1)]
 Variable = Annotated[str, Field(pattern=_VARIABLE)]
+Printable = Annotated[str, Field(pattern=_PRINTABLE)]
 MAX_FAULTS_SHOWN = 10
 
 
@@ -91,8 +96,8 @@ def _describe(details: ErrorDetails, data: Json) -> str:
             problem = f"should be one of {kinds}." if kinds else "this key is required."
         case "model_type" | "dict_type" | "model_attributes_type":
             problem = "should be a JSON object."
-        case "string_pattern_mismatch" if context["pattern"] == _VARIABLE:
-            problem = "should be the name of an environment variable, not its value."
+        case "string_pattern_mismatch" if context["pattern"] in _IN_WORDS:
+            problem = _IN_WORDS[context["pattern"]]
         case _:
             problem = details["msg"].removeprefix("Value error, ").removeprefix("Input ") + "."
     return f"{'.'.join(filter(None, place)) or 'top level'}: {problem}"
@@ -100,8 +105,11 @@ def _describe(details: ErrorDetails, data: Json) -> str:
 
 def _place(location: tuple[int | str, ...], data: Json) -> Iterator[str]:
     """The steps of a location that are in the document; the rest are pydantic's own labels."""
+    labelled = False
     for step in location:
         in_object = isinstance(data, dict) and step in data
-        if in_object or (isinstance(data, list) and isinstance(step, int)):
-            data = data[step]
+        if isinstance(data, dict) and step == data.get("type") and not labelled:
+            labelled = True  # a read-back's type comes first, and "command" is also a key
+        elif in_object or (isinstance(data, list) and isinstance(step, int)):
+            data, labelled = data[step], False
             yield str(step)
