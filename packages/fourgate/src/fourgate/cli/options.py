@@ -7,7 +7,9 @@ from typing import Any, TypeVar
 
 import click
 
+from fourgate.core import load_baseline, load_contracts
 from fourgate.core.drift import Posture
+from fourgate.proxy import Settings, Target
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -61,7 +63,6 @@ _GUARD_OPTIONS = [
     click.option(
         "--observe", type=PATH, help="Append the shape of each tool response to this file."
     ),
-    click.argument("launch", nargs=-1, type=click.UNPROCESSED, metavar="-- CMD..."),
 ]
 
 
@@ -69,3 +70,13 @@ def guard_options(function: F) -> F:
     for option in reversed(_GUARD_OPTIONS):
         function = option(function)
     return function
+
+
+def load_settings(target: Target | None, options: dict[str, Any]) -> Settings:
+    """The settings for the values of `guard_options`. Raises ConfigError for a bad file."""
+    contracts, baseline = options["contracts"], options["baseline"]
+    loaded: dict[str, Any] = {
+        "contracts": load_contracts(contracts) if contracts else None,
+        "baseline": load_baseline(baseline) if baseline else None,
+    }
+    return Settings(**options | loaded)

@@ -5,30 +5,24 @@ from typing import Any
 
 import click
 
-from fourgate.cli.options import TAKES_A_COMMAND, guard_options
+from fourgate.cli.options import TAKES_A_COMMAND, guard_options, load_settings
+from fourgate.cli.target import required, target_options
 from fourgate.cli.version import VERSION
-from fourgate.core import load_baseline, load_contracts, one_line
-from fourgate.proxy import Command, ServerError, Settings, Target, run_guard
+from fourgate.core import one_line
+from fourgate.proxy import ServerError, Settings, Target, run_guard
 
 
 @click.command("guard", context_settings=TAKES_A_COMMAND)
 @guard_options
-def command(
-    launch: tuple[str, ...], contracts: Path | None, baseline: Path | None, **options: Any
-) -> None:
+@target_options
+def command(target: Target | None, **options: Any) -> None:
     """Run an MCP server behind the outcome guard and the drift gate.
 
     Give this command to your client in place of the server's own.
     """
-    if not launch:
-        raise click.UsageError("give the server's command after --.")
-    settings = Settings(
-        contracts=load_contracts(contracts) if contracts else None,
-        baseline=load_baseline(baseline) if baseline else None,
-        **options,
-    )
-    target = Command(launch)
-    for line in _banner(settings, contracts, target):
+    target = required(target)
+    settings = load_settings(target, options)
+    for line in _banner(settings, options["contracts"], target):
         click.echo(f"fourgate: {one_line(line)}", err=True)
     try:
         sys.exit(run_guard(settings, target))

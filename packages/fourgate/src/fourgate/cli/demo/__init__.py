@@ -1,0 +1,1 @@
+"""`fourgate demo`: real MCP sessions against a simulated issue tracker."""

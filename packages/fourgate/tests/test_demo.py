@@ -1,0 +1,26 @@
+import subprocess
+
+from support.rig import FOURGATE, read_lines
+
+
+def demo(out):
+    return subprocess.run(
+        [*FOURGATE, "demo", "--out", out], capture_output=True, text=True, check=False
+    )
+
+
+def test_the_demo_shows_each_verdict_and_posture_and_writes_the_page(tmp_path):
+    (tmp_path / "demo-outcomes.jsonl").write_text('{"status": "left from an earlier run"}\n')
+    done = demo(tmp_path)
+    assert (done.returncode, done.stderr) == (0, "")
+    records = read_lines(tmp_path / "demo-outcomes.jsonl")
+    assert [r["status"] for r in records if "status" in r] == ["fail", "pass", "fail", "unknown"]
+    assert {r["posture"] for r in records if "posture" in r} == {"monitor", "guard", "strict"}
+    assert "record_missing" in (tmp_path / "fourgate-demo-summary.html").read_text()
+
+
+def test_a_folder_that_cannot_be_written_exits_2(tmp_path):
+    (tmp_path / "file").touch()
+    done = demo(tmp_path / "file")
+    assert done.returncode == 2
+    assert "cannot be written" in done.stderr
