@@ -61,7 +61,7 @@ class PinSet:
         self.notes_changed = True
         merged = old | news | {"tool": None}
         if kept := {key: value for key, value in merged.items() if value is not None}:
-            self.notes[tool] = Note.model_construct(**kept | {"tool": tool})
+            self.notes[tool] = _NO_NOTE.model_copy(update=kept | {"tool": tool})
         else:
             del self.notes[tool]
 

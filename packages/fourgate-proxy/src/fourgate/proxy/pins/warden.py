@@ -101,7 +101,8 @@ class Warden:
             if first_use:
                 pinset.note_first_list(complete=complete)
             known = (*pinset.pins, *pinset.notes) if complete else ()
-            offers = listed | {t: [] for t in known if t is not None and t not in listed}
+            absent = [tool for tool in known if tool is not None and tool not in listed]
+            offers: dict[str, list[Json]] = listed | {tool: [] for tool in absent}
             return [self._examine(pinset, *offer, first_use) for offer in offers.items()]
 
         rulings, first_pinned, fault = self._rule(examine, listed)

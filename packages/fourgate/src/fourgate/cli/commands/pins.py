@@ -16,9 +16,10 @@ from fourgate.cli.review import (
     echo_summary,
     title,
 )
+from fourgate.cli.target import required, target_options
 from fourgate.core import FourgateError, Json, JsonObject, one_line
 from fourgate.core.drift import Posture
-from fourgate.proxy import Command, connect
+from fourgate.proxy import Target, connect
 from fourgate.proxy.pins import Overview, PinStore, Proposal, Ruling, Subject, Warden, pin_key
 
 server_option = click.option(
@@ -34,9 +35,6 @@ store_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 tools_argument = click.argument("tools", nargs=-1, metavar="[TOOL]...")
-launch_argument = click.argument(
-    "launch", nargs=-1, required=True, type=click.UNPROCESSED, metavar="-- CMD..."
-)
 instructions_option = click.option(
     "--instructions", is_flag=True, help="Choose the server's instructions, as a name does a tool."
 )
@@ -194,16 +192,17 @@ def ledger(
 @command.command(context_settings=options.TAKES_A_COMMAND)
 @options.server_option
 @store_option
-@launch_argument
-def add(server: str | None, store: PinStore, launch: tuple[str, ...]) -> None:
+@target_options
+def add(server: str | None, store: PinStore, target: Target | None) -> None:
     """Start a server and pin it as a guard would, with no client.
 
     A new server is trusted on first use. For a known one, benign changes are re-pinned and the
     rest await review. Exits 1 if any does.
     """
-    key = pin_key(server, launch)
+    target = required(target)
+    key = pin_key(server, target.launch)
     warden = Warden(store, key, Posture.STRICT, note_posture=False)
-    rulings = _judge(warden, *asyncio.run(_fetch(launch)))
+    rulings = _judge(warden, *asyncio.run(_fetch(target)))
     overview = store.overview(key)
     for tool, ruling in rulings.items():
         if ruling.kinds:
@@ -218,13 +217,14 @@ def add(server: str | None, store: PinStore, launch: tuple[str, ...]) -> None:
 @options.server_option
 @store_option
 @options.posture_option
-@launch_argument
-def check(server: str | None, store: PinStore, posture: Posture, launch: tuple[str, ...]) -> None:
+@target_options
+def check(server: str | None, store: PinStore, posture: Posture, target: Target | None) -> None:
     """Start a server and compare it with its pins, writing nothing. Exits 1 on a hold."""
-    key = pin_key(server, launch)
+    target = required(target)
+    key = pin_key(server, target.launch)
     if not store.path(key).exists():
         key = choose_key(store, server)
-    tools, instructions = asyncio.run(_fetch(launch))
+    tools, instructions = asyncio.run(_fetch(target))
     rulings = _judge(Warden(store, key, posture, frozen=True), tools, instructions)
     proposals = store.compare(key, tools, instructions)
     for proposal in proposals:
@@ -238,8 +238,8 @@ def check(server: str | None, store: PinStore, posture: Posture, launch: tuple[s
         sys.exit(1)
 
 
-async def _fetch(launch: tuple[str, ...]) -> tuple[list[Json], str | None]:
-    async with connect(Command(launch)) as session:
+async def _fetch(target: Target) -> tuple[list[Json], str | None]:
+    async with connect(target) as session:
         return await session.list_tools(), session.instructions
 
 
