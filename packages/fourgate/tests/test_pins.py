@@ -78,6 +78,12 @@ def test_diff_shows_a_new_tool_whole_and_nothing_that_a_terminal_would_obey():
         assert "\ninstructions" not in text
 
 
+def test_diff_shows_a_definition_that_is_too_deep_to_compare():
+    old, new = (json.loads(f'{"[" * 490}"{text}"{"]" * 490}') for text in ("old", "buried"))
+    held(guard(tool(_meta=old)), tool(_meta=new))
+    assert "buried" in pins("diff")
+
+
 def test_approve_asks_first():
     warden = guard(A)
     held(warden, SECOND)

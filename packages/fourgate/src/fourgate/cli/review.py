@@ -10,8 +10,8 @@ from fourgate.core import FourgateError, Json, one_line
 from fourgate.core.drift import ChangeKind
 from fourgate.proxy.pins import PinStore, Proposal, Subject
 
-# These kinds do not say what the definition holds, so the reviewer is given all of it.
-_SHOWN_WHOLE = {ChangeKind.DUPLICATE_TOOL, ChangeKind.INTERNAL_ERROR}
+# When these say nothing of what the definition holds, the reviewer is given all of it.
+_OPAQUE = {ChangeKind.DUPLICATE_TOOL, ChangeKind.INTERNAL_ERROR, ChangeKind.DEEP_SCHEMA_UNDIFFABLE}
 
 
 def choose_key(store: PinStore, server: str | None, *, to_review: bool = False) -> str:
@@ -48,7 +48,7 @@ def echo_proposal(proposal: Proposal, verdict: str = "") -> None:
     click.secho(f"{title(proposal.tool)} {verdict}".rstrip(), bold=True)
     old, new = (None, None) if proposal.tool is None else (proposal.pinned, proposal.definition)
     echo_changes(old, new, proposal.changes)
-    if _SHOWN_WHOLE.intersection(proposal.kinds):
+    if any(change.kind in _OPAQUE and change.after is None for change in proposal.changes):
         for definition in proposal.offered:
             click.secho(f"    + {_quoted(definition)}", fg="green")
 
