@@ -90,9 +90,9 @@ def lowest(session: nox.Session) -> None:
     """Run the tests on the lowest version of each dependency that the packages declare."""
     projects = [ROOT, *ROOT.glob("packages/fourgate-*")]
     session.install("--resolution", "lowest-direct", *(f"--editable={path}" for path in projects))
-    # The MCP SDK would raise those versions, so it stays out, with the tests that import it.
+    # nox and the MCP SDK would raise those versions, so they stay out, as do tests of the SDK.
     dev = nox.project.dependency_groups(nox.project.load_toml("pyproject.toml"), "dev")
-    session.install(*(requirement for requirement in dev if not re.match(r"mcp\b", requirement)))
+    session.install(*(tool for tool in dev if not re.match(r"(mcp|nox)\b", tool)))
     ignored = [
         f"--ignore={path}"
         for path in [*ROOT.glob("tests/**/*.py"), *ROOT.glob("packages/*/tests/**/*.py")]
