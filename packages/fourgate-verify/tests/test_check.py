@@ -6,20 +6,13 @@ import threading
 from functools import partial
 
 import anyio
-import pytest
 
 from fourgate.core import Failed, load_contracts
 from fourgate.verify import Verifier
-from support.api import Api, Reply
+from support.api import Reply
 from support.readbacks import argument, contract, corpus, response, result, verdict
 
 EXTRACT = {"id": result("structuredContent.id"), "title": argument("title")}
-
-
-@pytest.fixture
-def api():
-    with Api() as api:
-        yield api
 
 
 def inline(api, **keys):

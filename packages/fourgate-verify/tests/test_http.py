@@ -24,10 +24,9 @@ GZIP = {"Content-Encoding": "gzip"}
 
 
 @pytest.fixture
-def api():
-    with Api() as api:
-        api.records["/issues/7"] = RECORD
-        yield api
+def api(api):
+    api.records["/issues/7"] = RECORD
+    return api
 
 
 def basic(pair):

@@ -69,6 +69,11 @@ def test_stated_attempts_keep_their_interval_until_the_last():
     assert starts[3] > 1.75
 
 
+def test_a_lost_write_still_fails_when_the_last_stated_attempt_is_slow():
+    outcome, _, _ = read(lambda _: MISSING, latency=lambda now: 0.3 if now else 0.1, attempts=2)
+    assert outcome == "fail record_missing"
+
+
 def test_a_passing_fault_is_retried_and_a_lasting_one_is_not():
     outcome, _, _ = read(lambda now: Passed() if now else Doubt(Reason.READBACK_SERVER_ERROR))
     assert outcome == "pass postcondition_satisfied"

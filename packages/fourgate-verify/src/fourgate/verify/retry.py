@@ -34,7 +34,12 @@ async def read_until_sure(
             last_start = deadline - 1.25 * slowest - budget / 20
             if final or number == readback.attempts or finished >= last_start:
                 break
-            await anyio.sleep_until(min(finished + _pause(readback, number), last_start))
+            wake = finished + _pause(readback, number)
+            if number + 1 == readback.attempts:
+                # The last attempt waits for the end of the window, so that a late record is not a
+                # FAIL. The verdict rests on it alone, so it gets room to be slower than the others.
+                wake = max(wake, deadline - min(3 * slowest + budget / 20, budget / 2))
+            await anyio.sleep_until(min(wake, last_start))
     # A reading from early in the window says nothing about a record that is merely late.
     if scope.cancelled_caught and finished < deadline - budget / 2:
         return Unknown(Reason.READBACK_TIMEOUT, Trace(attempts=outcome.trace.attempts + 1))
@@ -54,7 +59,4 @@ def _pause(readback: RecordReadback, done: int) -> float:
     if readback.attempts is None:
         backed_off: float = min(FIRST_PAUSE * 2 ** min(done - 1, 8), LONGEST_PAUSE)
         return max(backed_off, (readback.interval_ms or 0) / 1000)
-    if done + 1 == readback.attempts:
-        # The last attempt waits for the end of the window, so that a late record is not a FAIL.
-        return float("inf")
     return (USUAL_INTERVAL_MS if readback.interval_ms is None else readback.interval_ms) / 1000
