@@ -1,0 +1,58 @@
+"""Write the files that follow from the code: `uv run python tools/generate.py`."""
+
+import json
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from fourgate import core
+
+ROOT = Path(__file__).resolve().parents[1]
+
+# Each line gives specs/schemas/NAME.schema.json.
+SCHEMAS: dict[str, type[BaseModel]] = {
+    "baseline": core.Baseline,
+    "contracts": core.Contracts,
+    "gate-record": core.GateRecord,
+    "observe-record": core.ObserveRecord,
+    "outcome-record": core.OutcomeRecord,
+    "readback": core.ReadbackFile,
+    "silent-empty-record": core.SilentEmptyRecord,
+}
+
+REASONS_INTRO = """\
+<!-- Written by tools/generate.py from fourgate.core.Reason. -->
+# Reasons
+
+Every verdict has a reason code. PASS and FAIL need evidence from the system of record; anything
+less is UNKNOWN. A [verifier command](../specs/verifier-protocol.md) may also FAIL with a code of
+its own.
+"""
+
+
+def schema(model: type[BaseModel]) -> str:
+    dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
+    return json.dumps(dialect | model.model_json_schema(), indent=2) + "\n"
+
+
+def reasons_page() -> str:
+    rows: dict[str, str] = {}
+    for reason in core.Reason:
+        finding = "PASS" if reason is core.Passed.reason else "FAIL"
+        verdict = "UNKNOWN" if reason.is_doubt else finding
+        rows.setdefault(verdict, "| code | meaning | what to do |\n|---|---|---|\n")
+        rows[verdict] += f"| `{reason}` | {reason.meaning} | {reason.advice} |\n"
+    return REASONS_INTRO + "".join(f"\n## {verdict}\n\n{table}" for verdict, table in rows.items())
+
+
+def generated() -> dict[str, str]:
+    """The text of each file, by its path in the checkout."""
+    return {
+        **{f"specs/schemas/{name}.schema.json": schema(model) for name, model in SCHEMAS.items()},
+        "docs/reasons.md": reasons_page(),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        (ROOT / path).write_text(text, encoding="utf-8", newline="\n")
