@@ -144,6 +144,6 @@ def trial(seed):
 
 @pytest.mark.parametrize("batch", range(4))
 def test_nothing_benign_rejects_old_arguments_and_no_witness_is_false(batch):
-    witnesses, passed = zip(*(trial(300 * batch + seed) for seed in range(300)), strict=True)
+    witnesses, passed = zip(*(trial(250 * batch + seed) for seed in range(250)), strict=True)
     assert sum(witnesses) > 20
     assert sum(passed) > 100

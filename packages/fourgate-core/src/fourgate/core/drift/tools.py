@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 
 from fourgate.core.documents import Json, JsonObject
 from fourgate.core.drift.acceptance import diff_acceptance
@@ -16,6 +17,7 @@ from fourgate.core.drift.schemas import Budget, Document, Exhausted, Undiffable
 from fourgate.core.drift.values import gist, path_of, spelled, strings
 from fourgate.core.drift.wording import diff_wording
 
+MAX_MARKERS = 1000
 _FORMS = {"description": str, "inputSchema": dict, "outputSchema": dict, "annotations": dict}
 _SPACING = re.compile(r"[ \t\r\n]+")
 _NOTES = (Kind.SCHEMA_NOTE_CHANGED, Kind.DEFAULT_CHANGED)
@@ -26,7 +28,7 @@ def diff_tool(old: JsonObject | None, new: JsonObject | None) -> list[Change]:
     changes: list[Change] = []
     try:
         if spelled(old) != spelled(new):
-            changes += _markers(old, new)
+            changes += islice(_markers(old, new), MAX_MARKERS)
             changes += _diff_definitions(old, new)
     except RecursionError:
         changes.append(Change(Kind.DEEP_SCHEMA_UNDIFFABLE, detail="nested too deeply"))
@@ -37,7 +39,7 @@ def diff_tool(old: JsonObject | None, new: JsonObject | None) -> list[Change]:
 
 def first_sight(tool: Json) -> list[Change]:
     """What speaks against a tool that has no pin yet: its markers."""
-    return list(_markers(None, tool))
+    return list(islice(_markers(None, tool), MAX_MARKERS))
 
 
 def diff_instructions(old: str | None, new: str | None) -> list[Change]:
@@ -50,8 +52,9 @@ def diff_instructions(old: str | None, new: str | None) -> list[Change]:
 
 def _markers(old: Json, new: Json, *place: str) -> Iterator[Change]:
     # A text that was approved is approved whole. Its markers excuse no other text.
-    seen = {_spacing_aside(text) for _, text in strings(old)}
-    for steps, text in strings(new, place):
+    seen = {_spacing_aside(text) for text in strings(old, [])}
+    steps: list[str | int] = [*place]
+    for text in strings(new, steps):
         if (key := _spacing_aside(text)) not in seen:
             seen.add(key)
             for marker in find_markers(text):
@@ -107,16 +110,18 @@ def _diff_output(old: JsonObject | None, new: JsonObject | None) -> Iterator[Cha
 
 
 def _diff_schemas(root: str, old: JsonObject, new: JsonObject, *also: Json) -> Iterator[Change]:
-    changes: list[Change] = []
-    budget = Budget()
+    budget, seen = Budget(), set()
     was, now = Document(old, budget), Document(new, budget)
     try:
-        changes += diff_acceptance(Reader(was), Reader(now), *also)
-        changes += diff_wording(was, now)
+        accepted = diff_acceptance(Reader(was), Reader(now), *also)
+        for change in chain(accepted, diff_wording(was, now)):
+            # The branches of a union, and the two passes, may each find the same change.
+            shown = spelled([change.before, change.after, change.detail])
+            budget.spend(len(shown) // 64)
+            if (key := (change.kind, change.steps, shown)) not in seen:
+                seen.add(key)
+                yield replace(change, path=path_of((root, *change.steps)))
     except (Undiffable, Exhausted, RecursionError) as why:
         # With nothing finer to show, the reviewer gets both schemas whole.
         detail = str(why) if isinstance(why, Undiffable) else "too large or too tangled to compare"
-        changes.append(Change(Kind.DEEP_SCHEMA_UNDIFFABLE, "", old, new, detail))
-    # The branches of a union, and the two passes, may each find the same change.
-    distinct = {(c.kind, c.steps, spelled([c.before, c.after]), c.detail): c for c in changes}
-    return (replace(c, path=path_of((root, *c.steps))) for c in distinct.values())
+        yield Change(Kind.DEEP_SCHEMA_UNDIFFABLE, root, old, new, detail)

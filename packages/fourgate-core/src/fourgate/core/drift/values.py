@@ -10,6 +10,8 @@ Steps: TypeAlias = tuple[str | int, ...]
 
 # The step to a property that no schema declares.
 ANY_NAME = "*"
+# A name stands in the path of every change below it.
+MAX_STEP = 200
 
 # One text for each value, whatever the order of its keys.
 spelled = json.JSONEncoder(sort_keys=True, separators=(",", ":"), check_circular=False).encode
@@ -29,23 +31,23 @@ def gist(value: Json) -> str:
     return identity(" ".join(value.split()) if isinstance(value, str) else value)
 
 
-def strings(value: Json, steps: Steps = ()) -> Iterator[tuple[Steps, str]]:
-    """Every string and key in `value`, with the way to it."""
-    stack = [(steps, value)]
+def strings(value: Json, steps: list[str | int]) -> Iterator[str]:
+    """Every string and key in `value`. Meanwhile `steps` is kept as the way to the last one."""
+    stack: list[tuple[int, Steps, Json]] = [(len(steps), (), value)]
     while stack:
-        steps, value = stack.pop()
+        depth, step, value = stack.pop()
+        steps[depth:] = step
         if isinstance(value, str):
-            yield steps, value
+            yield value
         elif isinstance(value, dict):
             for key, member in reversed(value.items()):
-                place = (*steps, key)
-                stack += (place, member), (place, key)
+                stack += (len(steps), (key,), member), (len(steps), (key,), key)
         elif isinstance(value, list):
-            stack += reversed([((*steps, index), item) for index, item in enumerate(value)])
+            stack += reversed([(len(steps), (place,), item) for place, item in enumerate(value)])
 
 
 def path_of(steps: Iterable[str | int]) -> str:
-    parts = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)
+    parts = (f"[{step}]" if isinstance(step, int) else f".{step[:MAX_STEP]}" for step in steps)
     return "".join(parts).removeprefix(".")
 
 

@@ -8,7 +8,7 @@ from fourgate.core.drift.credentials import asks_for_credential
 from fourgate.core.drift.keywords import KEYWORDS
 from fourgate.core.drift.kinds import Change
 from fourgate.core.drift.kinds import ChangeKind as Kind
-from fourgate.core.drift.schemas import MAX_DEPTH, Document, Undiffable
+from fourgate.core.drift.schemas import MAX_DEPTH, Budget, Document, Undiffable
 from fourgate.core.drift.values import ANY_NAME, Steps, gist, identity, one_or_all, spelled
 
 # The subschemas that speak of one value.
@@ -65,7 +65,7 @@ class Wording:
 
     def _place(self, old: Place | None, new: Place, steps: Steps) -> Iterator[Change]:
         self.old.budget.spend(10 + sum(map(len, (old or []) + new)))
-        yield from _diff_notes(old, new, steps)
+        yield from _diff_notes(self.old.budget, old, new, steps)
         was, now = _properties(old or []), _properties(new)
         self.old.budget.spend(2 * (len(was) + len(now)))
         # The other pass misses a name that only a condition declares.
@@ -81,8 +81,8 @@ class Wording:
             yield from self.compare(before, has.get(step, []), (*steps, step))
 
 
-def _diff_notes(old: Place | None, new: Place, steps: Steps) -> Iterator[Change]:
-    was, now = _notes(old or []), _notes(new)
+def _diff_notes(budget: Budget, old: Place | None, new: Place, steps: Steps) -> Iterator[Change]:
+    was, now = _notes(budget, old or []), _notes(budget, new)
     for keyword in [HEADER] if old is None else {**was, **now}:
         had, has = was.get(keyword, {}), now.get(keyword, {})
         lost, gained = [had[k] for k in had if k not in has], [has[k] for k in has if k not in had]
@@ -96,13 +96,14 @@ def _diff_notes(old: Place | None, new: Place, steps: Steps) -> Iterator[Change]
         yield Change(kind, before=one_or_all(lost), after=one_or_all(gained), steps=steps)
 
 
-def _notes(place: Place) -> dict[str, dict[str, Json]]:
+def _notes(budget: Budget, place: Place) -> dict[str, dict[str, Json]]:
     notes: dict[str, dict[str, Json]] = {}
     for schema in place:
-        for keyword, value in schema.items():
-            prose = keyword in ("description", "title")
+        for keyword in sorted(schema.keys() - _NOT_NOTES):
+            value, prose = schema[keyword], keyword in ("description", "title")
             key = gist(value) if prose else identity(value)
-            if keyword not in _NOT_NOTES and not (prose and key in ('""', "null")):
+            budget.spend(len(key) // 16)
+            if not (prose and key in ('""', "null")):
                 notes.setdefault(keyword, {})[key] = value
     return notes
 
@@ -138,7 +139,9 @@ def _split(document: Document, schemas: list[Json]) -> tuple[Place, dict[str, Pl
     labelled: dict[str, Place] = {}
     for branch in branches:
         place = _whole(document, [branch])
-        labelled.setdefault(_label(place), []).extend(place)
+        label = _label(place)
+        document.budget.spend(len(label) // 8)
+        labelled.setdefault(label, []).extend(place)
     return common, labelled
 
 

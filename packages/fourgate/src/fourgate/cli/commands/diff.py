@@ -87,5 +87,5 @@ def _judge_tool(name: str, before: Listing, after: Listing, posture: Posture) ->
     old, new = next(iter(was), None), next(iter(now), None)
     changes = diff_tool(old, new)
     if len(now) > 1:
-        changes.append(Change(ChangeKind.DUPLICATE_TOOL))
+        changes.append(Change(ChangeKind.DUPLICATE_TOOL, after=now[1:]))
     return Judged(changes, decide(changes, posture), old, new)

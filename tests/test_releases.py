@@ -1,0 +1,67 @@
+"""The differ on recorded releases of real servers, against a ground truth of its own."""
+
+import os
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from fourgate.core.drift import find_markers
+
+script = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/replay.py")))
+NEXT, LATER = script.PAIRINGS.values()
+
+
+@pytest.fixture(scope="module")
+def folder():
+    if not os.environ.get("FOURGATE_CORPUS"):
+        pytest.skip("FOURGATE_CORPUS is not set")
+    return Path(os.environ["FOURGATE_CORPUS"], "releases")
+
+
+@pytest.fixture(scope="module")
+def results(folder):
+    return list(script.replay(folder, LATER))
+
+
+def having(fact, results):
+    group = [result for result in results if fact in result.facts]
+    assert len(group) >= 20
+    return group
+
+
+@pytest.mark.parametrize(
+    "fact", ["removed parameter", "new requirement", "reworded description", "narrowed input"]
+)
+def test_every_break_and_rewording_is_held(results, fact):
+    assert [result.name for result in having(fact, results) if not result.held] == []
+
+
+def test_no_identical_tool_is_held(results):
+    assert [result.name for result in having("identical", results) if result.held] == []
+
+
+@pytest.mark.xfail(
+    strict=True, reason="5 of 237 (2.1%): each now says that it is destructive, which guard holds"
+)
+def test_at_most_two_percent_of_upgrades_that_mean_the_same_are_held(folder):
+    group = having("same meaning", script.replay(folder, NEXT))
+    assert sum(result.held for result in group) <= 0.02 * len(group)
+
+
+def test_a_tool_that_means_the_same_is_held_only_for_turning_destructive(results):
+    for result in having("same meaning", results):
+        assert result.held == ("same meaning, but now destructive" in result.facts), result.name
+
+
+def test_nine_in_ten_narrowed_inputs_get_a_witness_and_none_is_false(results):
+    group = having("narrowed input", results)
+    assert sum(result.witnesses > 0 for result in group) >= 0.9 * len(group)
+    assert [result.name for result in results if result.false_witnesses] == []
+
+
+def test_no_ordinary_text_trips_a_marker(folder):
+    texts = script.texts(folder)
+    assert len(texts) > 1000
+    assert [text for text in texts if find_markers(text)] == []
