@@ -20,6 +20,7 @@ class ToServer:
 @dataclass(slots=True)
 class Log:
     record: Record
+    meta: JsonObject | None = None  # the `_meta` of the call that it is about
 
 
 @dataclass(slots=True)

@@ -33,6 +33,7 @@ class Call:
 
     tool: str
     arguments: Json
+    meta: JsonObject
     contract: Contract | None
     answered_at: float | None = None
     outcome: Outcome | None = None

@@ -54,7 +54,7 @@ class Engine:
                 case ToClient():
                     self._to_client(action.frame)
                 case Log():
-                    self._journal.write(action.record)
+                    self._journal.write(action.record, action.meta)
                 case Warn():
                     self._journal.warn(action.text)
                 case Wake():

@@ -94,30 +94,31 @@ class Gate:
         for request in self._take_waiting():
             ruling = self._rulings.get(request.tool, _UNJUDGED if self._fault else _UNLISTED)
             if ruling.held:
-                self._hold(request, ruling)
+                # How to reset the pins is for the operator to read, not for the model.
+                self._hold(request, ruling, self._fault and "its pins cannot be used")
             else:
                 self._admit(request)
 
     def _not_listed(self, fault: str) -> None:
         self._note_fault(fault)
         for request in self._take_waiting():
-            self._hold(request, _UNJUDGED)
+            self._hold(request, _UNJUDGED, fault)
 
     def _take_waiting(self) -> list[ToolRequest]:
         waiting, self._waiting = self._waiting, []
         return [request for request in waiting if request in self._link.unsent]
 
-    def _hold(self, request: ToolRequest, ruling: Ruling) -> None:
+    def _hold(self, request: ToolRequest, ruling: Ruling, fault: str | None) -> None:
         self._link.unsent.discard(request)
-        self._record("held_call", request.tool, ruling)
+        self._record("held_call", request.tool, ruling, request.meta)
         passage = request.passage
         passage.drop()
         if "id" not in passage.message:
             return
         kinds = [str(kind) for kind in ruling.kinds]
         cause = f"the tool's definition is not one that the user trusts ({', '.join(kinds)})"
-        if self._fault:
-            cause = f"the tool could not be checked ({self._fault})"
+        if fault:
+            cause = f"the tool could not be checked, because {fault}"
         elif ruling is _UNLISTED:
             cause = "the server lists no tool of this name"
         tool = f"{self._settings.label}/{request.tool[:MAX_NAME_LENGTH]}"
@@ -206,6 +207,7 @@ class Gate:
         occasion: Literal["first_pin", "change", "held_call"],
         tool: str | None,
         ruling: Ruling,
+        meta: JsonObject | None = None,
     ) -> None:
         record = GateRecord(
             server=self._settings.label,
@@ -215,7 +217,7 @@ class Gate:
             posture=self._settings.posture,
             change_kinds=[str(kind) for kind in ruling.kinds],
         )
-        self._link.log(record)
+        self._link.log(record, meta)
         if ruling.held and occasion == "change" and not self._fault:
             subject = record.tool or "the server's instructions"
             kinds, review = ", ".join(record.change_kinds), self._warden.review_command

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from fourgate.core import ConfigError, ObserveRecord, Record, one_line
+from fourgate.core import ConfigError, JsonObject, ObserveRecord, Record, one_line
 from fourgate.proxy.settings import Settings
 
 
@@ -49,7 +49,7 @@ class Journal:
         self._observations = LogFile(settings.observe) if settings.observe else None
         self._to_stderr = to_stderr
 
-    def write(self, record: Record) -> None:
+    def write(self, record: Record, meta: JsonObject | None) -> None:
         line, is_observation = record.line(), isinstance(record, ObserveRecord)
         if file := self._observations if is_observation else self._log:
             with suppress(OSError):

@@ -7,7 +7,7 @@ from itertools import count
 
 from fourgate.core import Json, JsonObject, Reason, Record
 from fourgate.proxy.actions import Action, Log, ToClient, ToServer, Wake, Warn
-from fourgate.proxy.passage import Passage
+from fourgate.proxy.passage import Passage, object_at
 from fourgate.proxy.pending import Pending, Request
 from fourgate.proxy.protocol import Era
 from fourgate.proxy.wire import encode
@@ -24,6 +24,10 @@ class ToolRequest:
     def arguments(self) -> Json:
         arguments = self.passage.params.get("arguments")
         return {} if arguments is None else arguments
+
+    @property
+    def meta(self) -> JsonObject:
+        return object_at(self.passage.params, "_meta")
 
 
 class Link:
@@ -42,8 +46,8 @@ class Link:
     def to_server(self, frame: bytes) -> None:
         self.actions.append(ToServer(frame))
 
-    def log(self, record: Record) -> None:
-        self.actions.append(Log(record))
+    def log(self, record: Record, meta: JsonObject | None = None) -> None:
+        self.actions.append(Log(record, meta))
 
     def warn(self, text: str) -> None:
         self.actions.append(Warn(text))

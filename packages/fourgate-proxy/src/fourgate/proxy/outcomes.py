@@ -68,7 +68,7 @@ class OutcomeGuard:
     def _new_call(self, request: ToolRequest) -> Call:
         contracts, arguments = self._settings.contracts, request.arguments
         contract = contracts.for_call(request.tool, arguments) if contracts else None
-        return Call(request.tool, arguments, contract)
+        return Call(request.tool, arguments, request.meta, contract)
 
     def _send(self, call: Call, request: ToolRequest) -> None:
         if request in self._link.unsent:
@@ -93,7 +93,8 @@ class OutcomeGuard:
         gate_ms = round(took * 1000)
         # The record comes first: a client may stop the guard as soon as it has its reply.
         self._link.log(
-            OutcomeRecord.of(outcome, server=label, tool=call.tool, mode=mode, gate_ms=gate_ms)
+            OutcomeRecord.of(outcome, server=label, tool=call.tool, mode=mode, gate_ms=gate_ms),
+            call.meta,
         )
         while call.delayed:
             self._deliver(call, call.delayed.pop(0))
