@@ -98,4 +98,6 @@ def lowest(session: nox.Session) -> None:
         for path in [*ROOT.glob("tests/**/*.py"), *ROOT.glob("packages/*/tests/**/*.py")]
         if re.search(r"(?m)^(from|import) mcp\b", path.read_text(encoding="utf-8"))
     ]
+    # The committed JSON Schemas are as the latest pydantic spells them.
+    ignored += ["-k", "not test_generated_files_are_current"]
     session.run("pytest", "-n", "auto", *ignored, *session.posargs)
