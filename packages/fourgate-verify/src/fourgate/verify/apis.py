@@ -20,37 +20,37 @@ from fourgate.core import (
 )
 from fourgate.verify.credentials import auth_headers
 from fourgate.verify.retry import LastingDoubt
-from fourgate.verify.web import Answer, get
+from fourgate.verify.web import Answer, Pool, get
 
 GITHUB_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 MAX_TRANSFERS = 3
 
 
 async def read_http(
-    client: httpx.AsyncClient,
+    pool: Pool,
     readback: HttpReadback,
     url: str,
     values: Values,
     environ: Mapping[str, str],
 ) -> Outcome:
     credential = auth_headers(readback.token_env, readback.auth, environ)
-    answer = await get(client, url, readback.headers | credential)
+    answer = await get(pool, url, readback.headers | credential)
     return _judge(readback, answer, values, missing=readback.means_missing(answer.status))
 
 
 async def read_github_issue(
-    client: httpx.AsyncClient,
+    pool: Pool,
     readback: GithubIssueReadback,
     url: str,
     values: Values,
     environ: Mapping[str, str],
 ) -> Outcome:
     headers = GITHUB_HEADERS | auth_headers(readback.token_env, None, environ)
-    answer = await get(client, url, headers)
+    answer = await get(pool, url, headers)
     for _ in range(MAX_TRANSFERS):
         if not (moved := _transferred_to(answer)):
             break
-        answer = await get(client, moved, headers)
+        answer = await get(pool, moved, headers)
     body = _parsed(answer)
     # 404 also means no access, and 410 also means a retired API version or issues turned off.
     message = str(body.get("message")) if isinstance(body, dict) else ""

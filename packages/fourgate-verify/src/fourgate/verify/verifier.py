@@ -31,7 +31,7 @@ from fourgate.verify.command import run_command
 from fourgate.verify.retry import read_until_sure
 
 if TYPE_CHECKING:
-    import httpx
+    from fourgate.verify.web import Pool
 
 
 class Verifier:
@@ -39,7 +39,7 @@ class Verifier:
 
     def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
         self._environ = environ
-        self._clients: dict[tuple[str, str], httpx.AsyncClient] = {}
+        self._clients: dict[tuple[str, str], Pool] = {}
         self._opening = anyio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -111,7 +111,7 @@ class Verifier:
             return partial(apis.read_http, client, readback, url, values, self._environ)
         return partial(apis.read_github_issue, client, readback, url, values, self._environ)
 
-    async def _client(self, readback: HttpReadback | GithubIssueReadback) -> "httpx.AsyncClient":
+    async def _client(self, readback: HttpReadback | GithubIssueReadback) -> "Pool":
         url = readback.url_template if isinstance(readback, HttpReadback) else readback.base_url
         origin = urlsplit(url)[:2]
         if origin not in self._clients:
@@ -133,12 +133,12 @@ async def _extract(
     raise Doubt(Reason.SELECTOR_TIMEOUT)
 
 
-def _open_client(url: str) -> "httpx.AsyncClient":
+def _open_client(url: str) -> "Pool":
     # httpx takes a tenth of a second to import, which a guard's start-up should not wait for.
-    from fourgate.verify.web import open_client
+    from fourgate.verify.web import Pool
 
     try:
-        return open_client(url)
+        return Pool(url)
     except (OSError, ValueError, ImportError) as error:
         # The environment names a certificate file or a proxy that cannot be used.
         raise Doubt(Reason.READBACK_UNREACHABLE) from error

@@ -2,8 +2,10 @@
 
 import ssl
 import zlib
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 
 import httpx
 
@@ -19,20 +21,38 @@ USUAL_HEADERS = {
 }
 
 
-def open_client(url: str) -> httpx.AsyncClient:
-    """A client for `url`'s origin that follows no redirect and has no timeout of its own."""
-    if url.lower().startswith("https:"):
-        context = httpx.create_ssl_context()
-        context.load_default_certs()
-    else:
-        # Loading certificates takes tens of milliseconds, and plain HTTP never uses them.
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    return httpx.AsyncClient(
-        verify=context,
-        timeout=None,
+class Pool:
+    """Connections to one origin. It follows no redirect and has no timeout of its own.
+
+    Each request takes a whole idle client. One shared client would spend time on every request for
+    every other in its queue, and starve some of them under load.
+    """
+
+    def __init__(self, url: str) -> None:
+        if url.lower().startswith("https:"):
+            context = httpx.create_ssl_context()
+            context.load_default_certs()
+        else:
+            # Loading certificates takes tens of milliseconds, and plain HTTP never uses them.
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         # A proxy must not see a credential that was meant for this machine.
-        trust_env=not is_loopback(url),
-    )
+        self._new_client = partial(
+            httpx.AsyncClient, verify=context, timeout=None, trust_env=not is_loopback(url)
+        )
+        self._idle = [self._new_client()]
+
+    @asynccontextmanager
+    async def stream(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
+        client = self._idle.pop() if self._idle else self._new_client()
+        try:
+            async with aclosing(await client.send(request, stream=True)) as response:
+                yield response
+        finally:
+            self._idle.append(client)
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,16 +63,13 @@ class Answer:
     body: bytes
 
 
-async def get(client: httpx.AsyncClient, url: str, headers: Mapping[str, str]) -> Answer:
+async def get(pool: Pool, url: str, headers: Mapping[str, str]) -> Answer:
     sent = {name.lower(): value for name, value in [*USUAL_HEADERS.items(), *headers.items()]}
     try:
         # Built here and not by the client, which would add the cookies of earlier answers.
         request = httpx.Request("GET", url, headers=httpx.Headers(sent, encoding="utf-8"))
-        response = await client.send(request, stream=True)
-        try:
+        async with pool.stream(request) as response:
             body = await _bounded_body(response)
-        finally:
-            await response.aclose()
     except (httpx.ConnectError, httpx.ProxyError) as error:
         raise Doubt(Reason.READBACK_UNREACHABLE, Trace(url=url)) from error
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, ssl.SSLError, zlib.error) as error:
