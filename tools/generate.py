@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from fourgate import core
+from fourgate import core, scan
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -17,6 +17,8 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "observe-record": core.ObserveRecord,
     "outcome-record": core.OutcomeRecord,
     "readback": core.ReadbackFile,
+    "scan": scan.ScanContract,
+    "scan-report": core.ScanReport,
     "silent-empty-record": core.SilentEmptyRecord,
 }
 

@@ -2,14 +2,16 @@
 
 from fourgate.core.baseline import Baseline, blocks_of, is_silent_empty, load_baseline, text_of
 from fourgate.core.comparison import Comparison
-from fourgate.core.contracts import Contract, Contracts, load_contracts
+from fourgate.core.contracts import Contract
 from fourgate.core.documents import MIB, Json, JsonObject, parse_json, read_json
 from fourgate.core.errors import ConfigError, FourgateError
 from fourgate.core.expectations import RecordReadback, Values
 from fourgate.core.http_readbacks import Auth, GithubIssueReadback, HttpReadback
+from fourgate.core.packs import Pack, Setting
 from fourgate.core.paths import Gap, look_up
 from fourgate.core.readbacks import (
     MAX_DELAY_MS,
+    Check,
     Readback,
     ReadbackFile,
     VerifierCommand,
@@ -18,13 +20,24 @@ from fourgate.core.readbacks import (
 from fourgate.core.reasons import Reason
 from fourgate.core.records import (
     GateRecord,
+    HintRecord,
     Mode,
     ObserveRecord,
     OutcomeRecord,
     Record,
     SilentEmptyRecord,
 )
-from fourgate.core.selectors import Selector
+from fourgate.core.runtime import Contracts, load_contracts
+from fourgate.core.scan_reports import (
+    NOT_RUN,
+    TOOL_NOT_DISCOVERED,
+    Evidence,
+    FieldDifference,
+    ScanReport,
+    ScanRow,
+)
+from fourgate.core.search_readbacks import FileReadback, Index, McpReadback, SqlReadback
+from fourgate.core.selectors import Selector, Sources
 from fourgate.core.spec import (
     Name,
     Spec,
@@ -34,6 +47,7 @@ from fourgate.core.spec import (
     nearest,
     validate_document,
 )
+from fourgate.core.templates import TEMPLATE_NAME, fill, fill_text
 from fourgate.core.text import one_line, visible
 from fourgate.core.urls import check_url, is_loopback
 from fourgate.core.verdicts import (
@@ -51,27 +65,38 @@ from fourgate.core.verdicts import (
 __all__ = [
     "MAX_DELAY_MS",
     "MIB",
+    "NOT_RUN",
+    "TEMPLATE_NAME",
+    "TOOL_NOT_DISCOVERED",
     "Auth",
     "Baseline",
+    "Check",
     "Comparison",
     "ConfigError",
     "Contract",
     "Contracts",
     "Doubt",
+    "Evidence",
     "Failed",
+    "FieldDifference",
+    "FileReadback",
     "FourgateError",
     "Gap",
     "GateRecord",
     "GithubIssueReadback",
+    "HintRecord",
     "HttpReadback",
+    "Index",
     "Json",
     "JsonObject",
+    "McpReadback",
     "Mismatch",
     "Mode",
     "Name",
     "ObserveRecord",
     "Outcome",
     "OutcomeRecord",
+    "Pack",
     "Passed",
     "Readback",
     "ReadbackFile",
@@ -79,9 +104,14 @@ __all__ = [
     "Record",
     "RecordReadback",
     "Recovery",
+    "ScanReport",
+    "ScanRow",
     "Selector",
+    "Setting",
     "SilentEmptyRecord",
+    "Sources",
     "Spec",
+    "SqlReadback",
     "Status",
     "Trace",
     "Unknown",
@@ -91,6 +121,8 @@ __all__ = [
     "blocks_of",
     "check_url",
     "fault",
+    "fill",
+    "fill_text",
     "is_loopback",
     "is_silent_empty",
     "load_baseline",

@@ -1,6 +1,6 @@
 """The MCP proxy that runs Fourgate's outcome guard and drift gate. Pins are in `proxy.pins`."""
 
-from fourgate.proxy.client import ServerEnded, ServerTimeout, Session, connect
+from fourgate.proxy.client import ServerEnded, ServerNotStarted, ServerTimeout, Session, connect
 from fourgate.proxy.guard import run_guard
 from fourgate.proxy.process import Command
 from fourgate.proxy.settings import Settings
@@ -10,6 +10,7 @@ __all__ = [
     "Command",
     "ServerEnded",
     "ServerError",
+    "ServerNotStarted",
     "ServerTimeout",
     "Session",
     "Settings",

@@ -28,6 +28,10 @@ _STATELESS = Era(
 )
 
 
+class ServerNotStarted(ServerError):
+    """The target could not be opened at all."""
+
+
 class ServerEnded(ServerError):
     """The server stopped before it answered."""
 
@@ -42,12 +46,18 @@ class Session:
     def __init__(self, target: Target, withheld: Collection[str]) -> None:
         self.protocol_version = ""
         self.greeting: JsonObject = {}  # the result of initialize or server/discover
-        self.noise: list[str] = []  # the first lines on stdout that were not messages
+        # The first lines on stdout that were not messages. The server's text is kept whole, here
+        # and in errors, because a credential that is cut in two can no longer be redacted.
+        self.noise: list[str] = []
+        self.last_request: JsonObject = {}
         self._era = Era()
         self._ids = count(1)
         self._pending: dict[str, asyncio.Future[JsonObject | ServerError]] = {}
         self._ended = asyncio.Event()
-        self._upstream = target.open(self._received, self._changed, withheld)
+        try:
+            self._upstream = target.open(self._received, self._changed, withheld)
+        except ServerError as error:
+            raise ServerNotStarted(str(error)) from error
 
     @property
     def instructions(self) -> str | None:
@@ -124,7 +134,8 @@ class Session:
     ) -> "asyncio.Future[JsonObject | ServerError]":
         request_id = next(self._ids)
         self._pending[str(request_id)] = future = asyncio.get_running_loop().create_future()
-        self._upstream.send(encode(era.request(request_id, method, params)))
+        self.last_request = era.request(request_id, method, params)
+        self._upstream.send(encode(self.last_request))
         self._changed()
         return future
 
@@ -147,7 +158,7 @@ class Session:
             if isinstance(message, dict) and message.keys() & {"method", "result", "error"}:
                 self._dispatch(message)
             elif isinstance(frame, bytes) and frame.strip() and len(self.noise) < MAX_NOISE_LINES:
-                self.noise.append(frame[:500].decode(errors="replace").strip())
+                self.noise.append(frame.decode(errors="replace").strip())
                 return
 
     def _dispatch(self, message: JsonObject) -> None:
@@ -173,7 +184,7 @@ class Session:
 
 def _complaint(response: JsonObject) -> str:
     message = object_at(response, "error").get("message")
-    return f": {str(message)[:300]}" if message else ""
+    return f": {message}" if message else ""
 
 
 @asynccontextmanager

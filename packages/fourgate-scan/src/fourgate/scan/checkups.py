@@ -1,0 +1,121 @@
+"""Doctor's checks of one contract: its read-back, and its selectors against the tool's schemas."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from fourgate.core import (
+    Contract,
+    GithubIssueReadback,
+    HttpReadback,
+    JsonObject,
+    Reason,
+    RecordReadback,
+    Selector,
+    VerifierCommand,
+    nearest,
+)
+from fourgate.scan.findings import Note
+from fourgate.scan.schemas import required, undeclared
+from fourgate.verify import host
+
+_SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".ps1")
+_STRUCTURED = "result.structuredContent"
+
+
+def check_readback(contract: Contract) -> Iterator[Note]:
+    check = contract.check
+    if isinstance(check, VerifierCommand):
+        yield from _command(check)
+        return
+    yield Note("OK", f"the {check.type} read-back is valid")
+    if isinstance(check, RecordReadback):
+        yield from _timing(contract, check)
+        yield from _failure_reasons(contract, check)
+
+
+def _command(verifier: VerifierCommand) -> Iterator[Note]:
+    program, *words = host.launchable(verifier.command)
+    folder = Path(verifier.cwd or "").absolute()
+    mend = f"Correct the verifier's command, or its cwd, which is now {folder}."
+    if not shutil.which(program if Path(program).name == program else folder / program):
+        yield Note("FAIL", f"the verifier's program {program} is not found", mend)
+    for script in [word for word in words if not word.startswith("-")][:1]:
+        if script.endswith(_SCRIPTS) and not os.path.isfile(folder / script):  # noqa: PTH113
+            yield Note("FAIL", f"the verifier's script {script} is not found", mend)
+    yield Note(
+        "WARN",
+        "a custom verifier: Fourgate cannot tell what it reads or changes",
+        "Review it, and try it with fourgate scan.",
+    )
+
+
+def _timing(contract: Contract, check: RecordReadback) -> Iterator[Note]:
+    budget = contract.timeout_ms
+    if "timeout_ms" in check.model_fields_set and check.timeout_ms > budget:
+        message = f"the read-back asks for {check.timeout_ms} ms, but its verifier allows {budget}"
+        yield Note("WARN", message, f"Set the read-back's timeout_ms to {budget} or less.")
+    if ((check.attempts or 1) - 1) * (check.interval_ms or 0) >= budget:
+        message = f"{check.attempts} attempts, {check.interval_ms} ms apart, overrun {budget} ms"
+        yield Note("WARN", message, "Lower attempts or interval_ms, or remove both.")
+
+
+def _failure_reasons(contract: Contract, check: RecordReadback) -> Iterator[Note]:
+    possible = [Reason.RECORD_PRESENT if check.expect == "absent" else Reason.FIELD_MISMATCH]
+    if check.expect == "present":
+        if not (mend := _to_detect_absence(check)):
+            possible.append(Reason.RECORD_MISSING)
+        elif contract.allows(Reason.RECORD_MISSING):
+            message = "no status means record_missing, so a lost write will be UNKNOWN, not FAIL"
+            yield Note("WARN", message, f"If the read credential sees every record, set {mend}.")
+    for reason in possible:
+        if not contract.allows(reason):
+            message = f"{reason} is not an allowed failure reason, so it will be UNKNOWN"
+            yield Note("WARN", message, f'Add "{reason}" to allowed_failure_reasons.')
+
+
+def _to_detect_absence(check: RecordReadback) -> str:
+    """The setting that this read-back lacks, if it cannot tell that a record is missing."""
+    if isinstance(check, HttpReadback) and not check.missing_statuses:
+        return '"missing_statuses": [404]'
+    if isinstance(check, GithubIssueReadback) and not check.missing_is_fail:
+        return '"missing_is_fail": true'
+    return ""
+
+
+def check_selectors(contract: Contract, tool: JsonObject) -> Iterator[Note]:
+    for name, selector in contract.extract.items():
+        check = _argument if selector.source == "arguments" else _result
+        note = check(selector, tool)
+        yield Note(note.level, f"{tool['name']}: extract.{name}: {note.message}", note.mend)
+
+
+def _argument(selector: Selector, tool: JsonObject) -> Note:
+    schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
+    note = _against(schema, selector.path, "input")
+    first = selector.path.partition(".")[0]
+    if note.level == "OK" and first and not selector.optional and first not in required(schema):
+        message = f'"{first}" is an optional argument, and a call without it will be UNKNOWN'
+        return Note("WARN", message, 'Mark the selector "optional": true.')
+    return note
+
+
+def _result(selector: Selector, tool: JsonObject) -> Note:
+    path, schema = selector.path, tool.get("outputSchema")
+    if path.partition(".")[0] not in ("", "result", "id", "jsonrpc"):
+        return Note("FAIL", f'no response has "{path}"', 'Start the path with "result.".')
+    if not f"{path}.".startswith(f"{_STRUCTURED}.") or not isinstance(schema, dict):
+        return Note("INFO", f'no output schema describes "{path}", so only a scan can check it')
+    return _against(schema, path[len(_STRUCTURED) + 1 :], "output")
+
+
+def _against(schema: JsonObject, path: str, side: str) -> Note:
+    if not (gap := undeclared(schema, path)):
+        return Note("OK", f'the {side} schema declares "{path}"')
+    message = f'the {side} schema does not declare "{gap.step}"'
+    hint = nearest(gap.step, gap.declared)
+    if gap.may_exist:
+        mend = f"Confirm the path with fourgate scan. {hint}"
+        return Note("WARN", f"{message}, though it leaves room for it", mend.strip())
+    return Note("FAIL", message, f"Correct the selector's path. {hint}".strip())
