@@ -39,6 +39,16 @@ class Reason(StrEnum):
         "The tool reported a delete, but the record is still there.",
         "Check the record's id and the server's permissions.",
     )
+    NOTHING_TO_CHANGE = (
+        "nothing_to_change",
+        "The tool reported a change to something that was not there before the call.",
+        "Check the name or id, including its letter case.",
+    )
+    ERROR_AS_SUCCESS = (
+        "error_as_success",
+        "The tool reported success, but its reply is an error.",
+        "Read the reply: it usually names a credential, a permission or a constraint.",
+    )
 
     NOT_SUCCESS_RESULT = (
         "not_success_result",
@@ -65,6 +75,21 @@ class Reason(StrEnum):
         "The record exists, but the call set none of the fields that the contract compares.",
         "Add the fields that such calls set to the contract.",
     )
+    STATE_BEFORE_UNKNOWN = (
+        "state_before_unknown",
+        "The contract needs the state before the call, and that was not read.",
+        "Call read_before first, and pass its result to check.",
+    )
+    EDIT_UNCLEAR = (
+        "edit_unclear",
+        "The old text did not match exactly, so what the edit should leave cannot be worked out.",
+        "Look at the text.",
+    )
+    CALLS_OVERLAPPED = (
+        "calls_overlapped",
+        "Other calls wrote the same resource meanwhile, and this one's effect cannot be told apart.",
+        "Use enforce, which sends such calls one at a time.",
+    )
     CALL_CANCELLED = (
         "call_cancelled",
         "The client cancelled the call and no result came.",
@@ -79,6 +104,16 @@ class Reason(StrEnum):
         "no_response",
         "The server stopped, or the session ended, before the call was answered.",
         "Look for the record, and at the server's logs.",
+    )
+    REMOTE_REFUSED = (
+        "remote_refused",
+        "The remote server could not be reached, or turned the call away without running it.",
+        "Mend the cause that the error names, such as a credential, and call again.",
+    )
+    REMOTE_FAILED = (
+        "remote_failed",
+        "The remote server failed, or the connection broke, after the call was sent.",
+        "Look for the record: the write may have happened.",
     )
     RESPONSE_UNREADABLE = (
         "response_unreadable",
@@ -152,6 +187,21 @@ class Reason(StrEnum):
         "The record lacks a path that the contract compares.",
         "Correct the path in expected_fields.",
     )
+    READBACK_OUTSIDE_ROOTS = (
+        "readback_outside_roots",
+        "The file is not below a folder that may be read.",
+        "Add its folder to roots.",
+    )
+    READBACK_QUERY_FAILED = (
+        "readback_query_failed",
+        "The database refused the query: it is not one valid statement that only reads.",
+        "Run it by hand to see why.",
+    )
+    READBACK_TOOL_FAILED = (
+        "readback_tool_failed",
+        "The server's read tool gave an error, is held by the gate, or cannot be reached.",
+        "If this error means absent, put its wording in missing_text.",
+    )
 
     VERIFIER_UNSURE = (
         "verifier_unsure",
@@ -185,4 +235,6 @@ _FINDINGS = {
     Reason.RECORD_MISSING,
     Reason.FIELD_MISMATCH,
     Reason.RECORD_PRESENT,
+    Reason.NOTHING_TO_CHANGE,
+    Reason.ERROR_AS_SUCCESS,
 }

@@ -1,13 +1,26 @@
 """The MCP proxy that runs Fourgate's outcome guard and drift gate. Pins are in `proxy.pins`."""
 
-from fourgate.proxy.client import ServerEnded, ServerNotStarted, ServerTimeout, Session, connect
+from fourgate.core.drift import Posture
+from fourgate.proxy.client import (
+    RemoteError,
+    ServerEnded,
+    ServerNotStarted,
+    ServerTimeout,
+    Session,
+    connect,
+)
 from fourgate.proxy.guard import run_guard
 from fourgate.proxy.process import Command
+from fourgate.proxy.remote import Remote
 from fourgate.proxy.settings import Settings
 from fourgate.proxy.upstream import ServerError, Target
+from fourgate.proxy.wrapping import wrap
 
 __all__ = [
     "Command",
+    "Remote",
+    "RemoteError",
+    "Posture",
     "ServerEnded",
     "ServerError",
     "ServerNotStarted",
@@ -17,4 +30,5 @@ __all__ = [
     "Target",
     "connect",
     "run_guard",
+    "wrap",
 ]

@@ -5,12 +5,12 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from itertools import count
 
-from fourgate.core import Json, JsonObject
+from fourgate.core import Json, JsonObject, Reason
 from fourgate.proxy import protocol
 from fourgate.proxy.passage import object_at
 from fourgate.proxy.protocol import Era, Pages
 from fourgate.proxy.upstream import ServerError, Target
-from fourgate.proxy.wire import Frame, Unreadable, encode, parse
+from fourgate.proxy.wire import Frame, Unanswered, Unreadable, encode, parse
 
 START_SECONDS = 120.0
 PROBE_SECONDS = 2.0
@@ -38,6 +38,14 @@ class ServerEnded(ServerError):
 
 class ServerTimeout(ServerError):
     """The server did not answer in time."""
+
+
+class RemoteError(ServerError):
+    """An exchange with a remote server failed. The session can go on."""
+
+    def __init__(self, frame: Unanswered) -> None:
+        super().__init__(frame.text)
+        self.reason: Reason = frame.reason
 
 
 class Session:
@@ -145,11 +153,17 @@ class Session:
         await asyncio.wait([future], timeout=timeout)
         if not future.done():
             raise ServerTimeout(f"the server did not answer {method} within {timeout:g} seconds.")
-        if isinstance(response := future.result(), ServerError):
+        if isinstance(response := future.result(), RemoteError):
+            raise response
+        if isinstance(response, ServerError):
             raise type(response)(f"{response} before it answered {method}.")
         return response
 
     def _received(self, frame: Frame) -> None:
+        if isinstance(frame, Unanswered):
+            for request_id in self._pending.keys() & map(str, frame.ids):
+                self._pending.pop(request_id).set_result(RemoteError(frame))
+            return
         document = parse(frame)
         if isinstance(document, Unreadable):
             self._fail_all(ServerError(f"the server sent a message that {document.fault}"))

@@ -71,7 +71,7 @@ class Lister:
 
         def on_lost(reason: Reason) -> None:
             if self._asked is request:
-                self._fail("no readable answer to tools/list came from the server")
+                self._fail(request.fault or "no readable answer to tools/list came from the server")
 
         def on_timeout() -> None:
             if self._asked is not request:

@@ -21,6 +21,7 @@ class Request:
     on_reply: Callable[[Passage], None] = Passage.forward
     on_lost: Callable[[Reason], None] = _ignore  # may be followed by a late reply
     own: bool = False  # Fourgate sent it, so the client must not hear of it
+    fault: str | None = None  # why it was lost, where the transport can say
 
 
 def key_of(request_id: Json) -> Hashable:

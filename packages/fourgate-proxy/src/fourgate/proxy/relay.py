@@ -17,7 +17,7 @@ from fourgate.proxy.pending import Pending, Request, key_of
 from fourgate.proxy.pins import Warden
 from fourgate.proxy.protocol import INTERNAL_ERROR, INVALID_REQUEST, LIST_CHANGED, error_response
 from fourgate.proxy.settings import Settings
-from fourgate.proxy.wire import Frame, Unreadable, encode, parse
+from fourgate.proxy.wire import Frame, Unanswered, Unreadable, encode, parse
 
 P = ParamSpec("P")
 
@@ -42,7 +42,9 @@ class Relay:
 
     def from_server(self, frame: Frame) -> list[Action]:
         link = self._link
-        if unreadable := self._route(frame, "server", link.to_client, self._server_said):
+        if isinstance(frame, Unanswered):
+            self._give_up(frame)
+        elif unreadable := self._route(frame, "server", link.to_client, self._server_said):
             self._refuse(unreadable, link.to_server, link.to_client, link.asked_of_server)
         return self._actions()
 
@@ -163,6 +165,20 @@ class Relay:
         else:
             self._link.warn(f"a response from the {sender} matches no request; not forwarded")
             passage.drop()
+
+    def _give_up(self, frame: Unanswered) -> None:
+        link = self._link
+        if not frame.ids:
+            link.warn(f"a message may have been lost: {frame.cause}")
+        for request in filter(None, map(link.asked_of_server.take, frame.ids)):
+            # The probe is how a client finds out that a server is of the handshake era.
+            if request.method != "server/discover":
+                link.warn(f"{request.method} failed: {frame.text}")
+            request.fault = frame.cause
+            request.on_lost(frame.reason)
+            if not request.own:
+                text = f"Fourgate has no response to give: {frame.text}"
+                link.to_client(encode(error_response(request.id, INTERNAL_ERROR, text)))
 
     def _refuse(self, frame: Unreadable, back: Send, onward: Send, pending: Pending) -> None:
         """Give an error to whoever would otherwise wait for ever for an unreadable frame."""

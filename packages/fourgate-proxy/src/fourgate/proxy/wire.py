@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from fourgate.core import MIB, Json, JsonObject
+from fourgate.core import MIB, Json, JsonObject, Reason
 
 MAX_FRAME = 64 * MIB
 _EDGE = 4096
@@ -43,7 +43,21 @@ class Unreadable:
         return _METHOD.match(self.head) is not None
 
 
-Frame: TypeAlias = bytes | Unreadable
+@dataclass(frozen=True, slots=True)
+class Unanswered:
+    """In place of the responses to `ids`, when the exchange with a remote server failed."""
+
+    ids: tuple[Json, ...]
+    cause: str
+    reason: Reason
+
+    @property
+    def text(self) -> str:
+        fate = "was not" if self.reason is Reason.REMOTE_REFUSED else "may have been"
+        return f"{self.cause}. The request {fate} carried out."
+
+
+Frame: TypeAlias = bytes | Unreadable | Unanswered
 
 
 class Framer:
@@ -93,8 +107,8 @@ def parse(frame: Frame) -> JsonObject | list[Json] | Unreadable | None:
     This reads all that a client or server might (NaN, a BOM, stray bytes), so that nothing which
     they would act on goes by uninspected.
     """
-    if isinstance(frame, Unreadable):
-        return frame
+    if not isinstance(frame, bytes):
+        return frame if isinstance(frame, Unreadable) else None
     try:
         document = _DECODER.decode(frame.decode(errors="replace").removeprefix("\ufeff"))
     except json.JSONDecodeError:
