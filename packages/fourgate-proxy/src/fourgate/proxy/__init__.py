@@ -18,9 +18,9 @@ from fourgate.proxy.wrapping import wrap
 
 __all__ = [
     "Command",
+    "Posture",
     "Remote",
     "RemoteError",
-    "Posture",
     "ServerEnded",
     "ServerError",
     "ServerNotStarted",

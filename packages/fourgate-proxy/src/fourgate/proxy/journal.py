@@ -4,9 +4,13 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from fourgate.core import ConfigError, JsonObject, ObserveRecord, Record, one_line
 from fourgate.proxy.settings import Settings
+
+if TYPE_CHECKING:
+    from fourgate.proxy.telemetry import Telemetry
 
 
 class LogFile:
@@ -43,13 +47,29 @@ def _private(path: str, flags: int) -> int:
     return os.open(path, flags, 0o600)
 
 
+def _telemetry() -> "Telemetry":
+    try:
+        from fourgate.proxy.telemetry import shared
+
+        return shared()
+    except ImportError as error:
+        mend = 'Install Fourgate with its otel extra: in its checkout, pip install ".[otel]"'
+        raise ConfigError(f"--otel needs {error.name}, which is not installed. {mend}") from error
+
+
 class Journal:
     def __init__(self, settings: Settings, to_stderr: Callable[[bytes], None]) -> None:
+        self.telemetry = _telemetry() if settings.otel else None
         self._log = LogFile(settings.log) if settings.log else None
         self._observations = LogFile(settings.observe) if settings.observe else None
         self._to_stderr = to_stderr
 
     def write(self, record: Record, meta: JsonObject | None) -> None:
+        self._append(record)
+        if self.telemetry:
+            self.telemetry.export(record, meta)
+
+    def _append(self, record: Record) -> None:
         line, is_observation = record.line(), isinstance(record, ObserveRecord)
         if file := self._observations if is_observation else self._log:
             with suppress(OSError):

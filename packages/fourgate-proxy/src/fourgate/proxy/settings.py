@@ -18,6 +18,7 @@ class Settings:
     frozen: bool = False
     baseline: Baseline | None = None
     observe: Path | None = None
+    otel: bool = False
 
     @property
     def label(self) -> str:
