@@ -1,0 +1,114 @@
+"""A remote entry as the guard's flags and back, where nothing is lost on the way."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from fourgate.cli.wiring.clients import CODEX, GEMINI, Client, Unfit
+from fourgate.cli.wiring.launch import Flags
+from fourgate.core import Json, JsonObject, check_url
+
+FLAGS = ("--url", "--token-env", "--header")
+KEYS = ("type", "url", "httpUrl", "headers")
+KEYS_OF_CODEX = ("url", "bearer_token_env_var", "env_http_headers", "http_headers")
+# What means the same for a local server. Any other key may be part of how the client signs in.
+_NEUTRAL = re.compile(
+    r"description|gallery|version|trust|required|alwaysLoad|(en|dis)abled(_tools)?|tools"
+    r"|(in|ex)cludeTools|timeout|(startup|tool)_timeout_(sec|ms)|default_tools_approval_mode"
+)
+_VARIABLE = "([A-Za-z_][A-Za-z0-9_]*)"
+
+
+def keys_of(client: Client) -> tuple[str, ...]:
+    return KEYS_OF_CODEX if client is CODEX else KEYS
+
+
+def to_flags(client: Client, entry: JsonObject, *, named: bool) -> Flags:
+    url = _url(client, entry)
+    for key in entry:
+        if key not in keys_of(client) and not _NEUTRAL.fullmatch(key):
+            raise Unfit(f'its "{key}" would be lost, and may be how the client signs in')
+    found = [
+        ("--url", url),
+        *(_codex_headers(entry) if client is CODEX else _headers(client, entry)),
+    ]
+    flags = {flag: values for flag in FLAGS if (values := [v for f, v in found if f == flag])}
+    names = " ".join(header.partition("=")[0] for header in flags.get("--header", []))
+    if not (named or "--token-env" in flags or re.search("auth|key|token|secret", names.lower())):
+        raise Unfit("it may rely on the client's own OAuth. If it needs no sign-in, name it")
+    if urlsplit(url).query and not named:
+        raise Unfit("its URL's query would show in the process list. If it is no secret, name it")
+    return flags
+
+
+def from_flags(client: Client, flags: Flags) -> JsonObject:
+    url, token = flags["--url"][-1], (flags.get("--token-env") or [""])[-1]
+    variables = dict(header.partition("=")[::2] for header in flags.get("--header", []))
+    if client is CODEX:
+        entry = {"url": url, "bearer_token_env_var": token, "env_http_headers": variables}
+    elif client.references:
+        headers = {name: client.reference(variable) for name, variable in variables.items()}
+        if token:
+            headers["Authorization"] = f"Bearer {client.reference(token)}"
+        address = {"httpUrl": url} if client is GEMINI else {"type": "http", "url": url}
+        entry = {**address, "headers": headers}
+    else:
+        raise Unfit(f"{client.title} has no remote form for it")
+    return {key: value for key, value in entry.items() if value}
+
+
+def variables(flags: Flags) -> set[str]:
+    headers = flags.get("--header", [])
+    return {*flags.get("--token-env", []), *(header.partition("=")[2] for header in headers)}
+
+
+def _url(client: Client, entry: JsonObject) -> str:
+    url, kind = entry.get("httpUrl", entry.get("url")), entry.get("type")
+    if not isinstance(url, str):
+        raise Unfit("it has neither a command nor a URL")
+    if not (client.references or client.lists_variables):
+        raise Unfit(f"remote entries are not wired for {client.title}")
+    if re.search(r"[${}]", url):
+        raise Unfit("its URL holds a variable, whose value would show in the process list")
+    try:
+        path = urlsplit(check_url(url)).path
+    except ValueError as error:
+        raise Unfit("the guard takes only https:// or loopback URLs with no credentials") from error
+    implies_sse = path.rstrip("/").endswith("/sse") or (client is GEMINI and "httpUrl" not in entry)
+    if kind == "sse" or (kind is None and implies_sse):
+        raise Unfit("it uses SSE, and the guard speaks streamable HTTP")
+    if kind not in (None, "http", "streamable-http"):
+        raise Unfit("its type is not streamable HTTP")
+    return url
+
+
+def _headers(client: Client, entry: JsonObject) -> Iterator[tuple[str, str]]:
+    forms = "|".join(re.escape(form).replace("NAME", _VARIABLE) for form in client.references)
+    for name, value in _table(entry.get("headers", {})).items():
+        found = re.fullmatch(f"((?i:Bearer) )?(?:{forms})", str(value))
+        if not found or (found[1] and name.lower() != "authorization"):
+            example = client.reference("NAME")
+            raise Unfit(f'the value of its header "{name}" is not just a variable, as {example} is')
+        variable = found[found.lastindex or 0]
+        yield ("--token-env", variable) if found[1] else ("--header", f"{name}={variable}")
+
+
+def _codex_headers(entry: JsonObject) -> Iterator[tuple[str, str]]:
+    if entry.get("http_headers"):
+        raise Unfit("its http_headers are literal values. Move them to env_http_headers")
+    if "bearer_token_env_var" in entry:
+        yield "--token-env", _variable(entry["bearer_token_env_var"])
+    for name, variable in _table(entry.get("env_http_headers", {})).items():
+        yield "--header", f"{name}={_variable(variable)}"
+
+
+def _table(headers: Json) -> JsonObject:
+    if not isinstance(headers, dict):
+        raise Unfit("its headers should be an object")
+    return headers
+
+
+def _variable(name: Json) -> str:
+    if not isinstance(name, str) or not re.fullmatch(_VARIABLE, name):
+        raise Unfit("it has a value where the name of a variable belongs")
+    return name
