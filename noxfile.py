@@ -78,6 +78,12 @@ def release(session: nox.Session) -> None:
                 session.error(f"{wheel.name} would work on this machine only: {found[0]}")
 
 
+@nox.session
+def mcpb(session: nox.Session) -> None:
+    """Build the Claude Desktop bundle as dist/fourgate.mcpb, and validate it. Needs Node."""
+    run(session, "tools.build_bundle", "dist/fourgate.mcpb", PYTHONPATH="tests")
+
+
 @nox.session(venv_backend="uv", python=["3.11", "3.12", "3.13", "3.14"])
 def versions(session: nox.Session) -> None:
     """Run the tests on another Python, such as `-s versions-3.13`."""
