@@ -1,8 +1,10 @@
 """The body of an HTTP answer, as frames. Each byte is looked at a fixed number of times."""
 
 from codecs import BOM_UTF8
+from collections.abc import Iterable
 
-from fourgate.proxy.wire import MAX_FRAME, Frame, Framer, Unreadable
+from fourgate.core import Json, Reason
+from fourgate.proxy.wire import MAX_FRAME, Frame, Framer, Unanswered, Unreadable
 
 MAX_FIELD = 8192
 
@@ -16,6 +18,14 @@ def json_frame(body: bytes) -> Frame:
     if max(len(text), len(body) - MAX_FIELD) > MAX_FRAME:
         return Unreadable.too_large(text, b"")
     return text.translate(_FLATTEN) + b"\n"
+
+
+def unreadable_answer(document: object, ids: Iterable[Json]) -> Unanswered | None:
+    """Blame an unreadable response on its own stream's requests, and not on all that are open."""
+    if not isinstance(document, Unreadable) or document.has_method:
+        return None
+    cause = f"the server sent a message that {document.fault}"
+    return Unanswered(tuple(ids), cause, Reason.RESPONSE_UNREADABLE)
 
 
 class Events:

@@ -10,12 +10,12 @@ from fourgate.core import Json, Reason
 from fourgate.proxy.passage import object_at
 from fourgate.proxy.pending import key_of
 from fourgate.proxy.pipes import HIGH_WATER
-from fourgate.proxy.remote.bodies import json_frame
+from fourgate.proxy.remote.bodies import json_frame, unreadable_answer
 from fourgate.proxy.remote.endpoint import Endpoint, Failure, Stream
 from fourgate.proxy.remote.exchange import Exchange, messages_in
 from fourgate.proxy.remote.mirrors import Mirrors
 from fourgate.proxy.remote.sessions import Session, Sessions
-from fourgate.proxy.wire import Frame, Unanswered, Unreadable, parse
+from fourgate.proxy.wire import Frame, Unanswered, parse
 
 MAX_OPEN_REQUESTS = 128
 ORDER_SECONDS = 5.0  # the longest wait behind a notification, or for a list of tools
@@ -156,7 +156,7 @@ class Connection:
                     await self._post_in_session(exchange, expiries)
                 else:
                     await self._post_stateless(exchange)
-            if exchange.is_owed:
+            if exchange.owed_ids:
                 raise Failure("the server ended its answer without a response")
         except Failure as failure:
             self._fail(exchange, failure)
@@ -207,9 +207,9 @@ class Connection:
         except Failure:
             if not stream.events.last_id:
                 raise
-        if stream.events.last_id and exchange.is_owed and not exchange.settled.is_set():
+        if stream.events.last_id and exchange.owed_ids and not exchange.settled.is_set():
             await self._take(exchange, session, stream, self._sessions.resume(session, stream))
-            if exchange.is_owed:
+            if exchange.owed_ids:
                 raise Failure("the connection to the server broke, and could not be resumed")
 
     async def _post(self, exchange: Exchange, session: Session, stream: Stream) -> None:
@@ -226,9 +226,9 @@ class Connection:
             async for frame in frames:
                 if exchange.method == "initialize":
                     session.take_id(stream)
-                was_owed = exchange.is_owed
+                was_owed = exchange.owed_ids
                 self._deliver(self._noted(exchange, session, frame))
-                if was_owed and not exchange.is_owed:
+                if was_owed and not exchange.owed_ids:
                     # Reading to the end, which should come now, lets the connection be used again.
                     exchange.close_in(LINGER_SECONDS)
                     self._changed()
@@ -236,10 +236,9 @@ class Connection:
     def _noted(self, exchange: Exchange, session: Session, frame: Frame) -> Frame:
         """What to deliver for a frame, once all that the transport needs is learned from it."""
         document = parse(frame)
-        if isinstance(document, Unreadable) and not document.has_method:
-            ids = tuple(request.id for request in exchange.owed.abandon(Reason.NO_RESPONSE))
-            cause = f"the server sent a message that {document.fault}"
-            return Unanswered(ids, cause, Reason.RESPONSE_UNREADABLE)
+        if lost := unreadable_answer(document, exchange.owed_ids):
+            exchange.owed.abandon(lost.reason)
+            return lost
         for message in messages_in(document):
             if message.keys() & {"result", "error"} and exchange.owed.take(message.get("id")):
                 if exchange.method == "initialize":
@@ -255,13 +254,10 @@ class Connection:
             return
         # The stateless era gives protocol errors an HTTP status too. They are the server's answer,
         # unless they are about the credential, which they might quote.
-        error = parse(frame := json_frame(failure.body))
-        is_error = isinstance(error, dict) and "error" in error and "result" not in error
-        if is_error and failure.status not in (401, 403):
-            assert isinstance(error, dict)
-            if exchange.owed.take(error.get("id")):
-                self._deliver(frame)
-        if exchange.is_owed or not exchange.ids:
+        match parse(frame := json_frame(failure.body)):
+            case {"id": request_id, "error": _} as error if "result" not in error:
+                if failure.status not in (401, 403) and exchange.owed.take(request_id):
+                    self._deliver(frame)
+        if exchange.owed_ids or not exchange.ids:
             reason = Reason.REMOTE_REFUSED if failure.refused else Reason.REMOTE_FAILED
-            ids = tuple(request.id for request in exchange.owed)
-            self._deliver(Unanswered(ids, failure.cause, reason))
+            self._deliver(Unanswered(exchange.owed_ids, failure.cause, reason))

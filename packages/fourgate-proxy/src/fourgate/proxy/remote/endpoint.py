@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import httpx
 
 from fourgate.core import MIB, ConfigError
+from fourgate.proxy.pipes import CHUNK
 from fourgate.proxy.remote.bodies import MAX_FIELD, Events, json_frame
 from fourgate.proxy.wire import MAX_FRAME, Frame
 from fourgate.verify.web import Pool
@@ -152,13 +153,15 @@ class Endpoint:
         packed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
         inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
         async for chunk in response.aiter_raw():
-            piece = inflater.decompress(chunk, MIB) if packed else chunk
-            while piece and not inflater.unused_data:
+            piece = inflater.decompress(chunk, CHUNK) if packed else chunk
+            while piece:
                 await self.flowing.wait()
                 yield piece
-                piece = inflater.decompress(inflater.unconsumed_tail, MIB) if packed else b""
+                piece = inflater.decompress(inflater.unconsumed_tail, CHUNK) if packed else b""
+                if piece:
+                    await asyncio.sleep(0)  # other answers get their turn
             if inflater.unused_data:
-                raise zlib.error
+                raise zlib.error  # it would keep all that follows the end, without limit
 
 
 def _why(error: BaseException) -> str:

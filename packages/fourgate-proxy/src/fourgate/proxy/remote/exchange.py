@@ -28,13 +28,13 @@ class Exchange:
             self.writes |= member.get("method") == "tools/call"
             if "method" in member and "id" in member:
                 self.owed.add(Request(member["id"], str(member["method"])))
-        self.ids = tuple(request.id for request in self.owed)
+        self.ids = self.owed_ids
         self.posted = False
         self.settled = asyncio.Event()  # it is answered, has failed or was cancelled
 
     @property
-    def is_owed(self) -> bool:
-        return any(self.owed)
+    def owed_ids(self) -> tuple[Json, ...]:
+        return tuple(request.id for request in self.owed)
 
     @property
     def is_response(self) -> bool:

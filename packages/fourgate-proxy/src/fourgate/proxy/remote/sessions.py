@@ -10,8 +10,9 @@ from typing import Any
 from fourgate.core import JsonObject
 from fourgate.proxy.passage import object_at
 from fourgate.proxy.protocol import LIST_CHANGED, Era, notification
+from fourgate.proxy.remote.bodies import unreadable_answer
 from fourgate.proxy.remote.endpoint import Endpoint, Failure, Stream
-from fourgate.proxy.wire import Frame, Unreadable, encode, parse
+from fourgate.proxy.wire import Frame, encode, parse
 
 FIRST_WAIT = 0.25
 LONGEST_WAIT = 30.0
@@ -49,34 +50,30 @@ class Session:
 class Sessions:
     def __init__(self, endpoint: Endpoint, deliver: Callable[[Frame], None], spawn: Spawn) -> None:
         self._endpoint, self._deliver, self._spawn = endpoint, deliver, spawn
-        self._current = Session()
+        self.current = Session()
         self._greeting: JsonObject = {}
         self._renewing = asyncio.Lock()
         self.expiries = 0
 
     def begin(self, greeting: JsonObject) -> Session:
         """A session for the client's own initialize, which has these params."""
-        _stop_listening(self._current)
-        self._current, self._greeting = Session(), greeting
-        return self._current
-
-    @property
-    def current(self) -> Session:
-        return self._current
+        _stop_listening(self.current)
+        self.current, self._greeting = Session(), greeting
+        return self.current
 
     async def live(self) -> Session:
         """The current session, or a new one if that has expired. Raises Failure."""
         async with self._renewing:
-            if self._current.expired:
+            if self.current.expired:
                 try:
                     async with asyncio.timeout(RENEW_SECONDS):
-                        self._current = await self._renew()
+                        self.current = await self._renew()
                 except (Failure, TimeoutError) as error:
                     cause = error.cause if isinstance(error, Failure) else "no answer came in time"
                     cause = f"the session expired, and a new one could not begin: {cause}"
                     raise Failure(cause, refused=True) from None
-                self.listen(self._current)
-        return self._current
+                self.listen(self.current)
+        return self.current
 
     def expire(self, session: Session) -> None:
         if session.expired:
@@ -111,7 +108,7 @@ class Sessions:
             misses = 0 if polling or stream.events.last_id != before[0] else misses + 1
 
     async def end(self) -> None:
-        session = self._current
+        session = self.current
         if "MCP-Session-Id" in session.headers and not session.expired:
             session.expired = True
             with suppress(Failure):  # a server need not let its clients end a session
@@ -145,9 +142,7 @@ class Sessions:
             try:
                 async with aclosing(self._endpoint.frames("GET", session.headers, stream)) as each:
                     async for frame in each:
-                        # With no id to go by, the relay would fail every request that is open.
-                        if not isinstance(lost := parse(frame), Unreadable) or lost.has_method:
-                            self._deliver(frame)
+                        self._deliver(unreadable_answer(parse(frame), ()) or frame)
                 if not stream.connections:
                     return
             except Failure as failure:

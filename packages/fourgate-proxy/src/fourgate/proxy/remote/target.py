@@ -34,7 +34,7 @@ class Remote:
         taken = set() if self.token_env is None else {"authorization"}
         for name in self.headers:
             if not HEADER_NAME.fullmatch(name):
-                raise ConfigError("a header's name can hold only letters, digits and hyphens.")
+                raise ConfigError("a header's name cannot be empty, or hold a space or colon.")
             if _TRANSPORT_HEADER.fullmatch(name):
                 raise ConfigError(f"the {name} header is set by the transport. Leave it out.")
             if name.lower() in taken:
