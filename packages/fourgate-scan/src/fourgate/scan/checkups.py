@@ -86,9 +86,9 @@ def _to_detect_absence(check: RecordReadback) -> str:
 
 def check_selectors(contract: Contract, tool: JsonObject) -> Iterator[Note]:
     for name, selector in contract.extract.items():
-        check = _argument if selector.source == "arguments" else _result
-        note = check(selector, tool)
-        yield Note(note.level, f"{tool['name']}: extract.{name}: {note.message}", note.mend)
+        if check := {"arguments": _argument, "result": _result}.get(selector.source):
+            note = check(selector, tool)
+            yield Note(note.level, f"{tool['name']}: extract.{name}: {note.message}", note.mend)
 
 
 def _argument(selector: Selector, tool: JsonObject) -> Note:

@@ -4,17 +4,30 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    Discriminator,
     Field,
     ModelWrapValidatorHandler,
     PrivateAttr,
+    Tag,
     ValidationInfo,
     ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
 
-from fourgate.core import Contract, JsonObject, Name, Readback, Spec, fault, load_document, nearest
-from fourgate.proxy import Command, Target
+from fourgate.core import (
+    ConfigError,
+    Contract,
+    JsonObject,
+    Name,
+    Readback,
+    Spec,
+    Variable,
+    fault,
+    load_document,
+    nearest,
+)
+from fourgate.proxy import Command, Remote, Target
 
 
 class Server(Spec):
@@ -23,6 +36,11 @@ class Server(Spec):
     test_account: Name
     protocol_version: Literal["2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25"] | None = None
     call_timeout_ms: Annotated[int, Field(ge=1, le=10_000)] = 5000
+
+    @property
+    def variables(self) -> set[str]:
+        """Those that hold the server's own credentials."""
+        return set()
 
     @field_validator("test_account")
     @classmethod
@@ -40,6 +58,45 @@ class StdioServer(Server):
 
     def target(self, folder: Path) -> Target:
         return Command(self.command, cwd=folder)
+
+
+class HttpServer(Server):
+    """A server that is reached over Streamable HTTP."""
+
+    transport: Literal["http"]
+    url: Name
+    token_env: Variable | None = None
+    headers: dict[str, Variable] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _is_usable(self) -> Self:
+        try:
+            self.target(Path())
+        except ConfigError as error:
+            raise ValueError(str(error).removesuffix(".")) from None
+        return self
+
+    @property
+    def variables(self) -> set[str]:
+        return {name for name in (self.token_env, *self.headers.values()) if name}
+
+    def target(self, folder: Path) -> Target:
+        return Remote(self.url, self.token_env, self.headers)
+
+
+def _transport(server: Any) -> str:
+    return f"[{server.get('transport') if isinstance(server, dict) else 'stdio'}]"
+
+
+AnyServer = Annotated[
+    Annotated[StdioServer, Tag("[stdio]")] | Annotated[HttpServer, Tag("[http]")],
+    Discriminator(
+        _transport,
+        custom_error_type="fault",
+        custom_error_message="should be 'stdio' or 'http'.",
+        custom_error_context={"place": "transport"},
+    ),
+]
 
 
 class Case(Spec):
@@ -82,7 +139,7 @@ class ScanContract(Spec):
     """scan.json"""
 
     scan_version: Literal[1]
-    server: StdioServer
+    server: AnyServer
     write_tools: Annotated[list[Name], Field(min_length=1)]
     cases: Annotated[list[Case], Field(min_length=1)]
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from fourgate.core import ConfigError, Contract, FourgateError, Json, nearest
 from fourgate.core.drift import ChangeKind, Posture, by_name, first_sight
-from fourgate.proxy import ServerError, ServerNotStarted, Settings, Target, connect
+from fourgate.proxy import Settings, Target, connect
 from fourgate.proxy.pins import PinStore, Subject, Warden, pin_key
 from fourgate.scan.checkups import check_readback, check_selectors
-from fourgate.scan.findings import Finding, Note, findings
+from fourgate.scan.findings import Finding, Note, findings, server_fault
 from fourgate.scan.redaction import Redactor, for_terminal
 from fourgate.scan.stderr import Overheard
 
@@ -32,7 +32,7 @@ def diagnose(settings: Settings | ConfigError, target: Target | None) -> list[Fi
         skipped = Note("SKIP", "not started: it is not known which credentials to withhold from it")
         redactor = for_terminal()
         return findings("Contract", faults, redactor) + findings("MCP server", [skipped], redactor)
-    redactor = for_terminal(settings.credentials)
+    redactor = for_terminal(_variables(settings), target)
     offer, server_notes = _visit(settings, target, redactor)
     sections = [
         ("Contract", _protection(settings)),
@@ -48,11 +48,16 @@ def diagnose(settings: Settings | ConfigError, target: Target | None) -> list[Fi
 
 def _contracts(settings: Settings) -> list[tuple[str, Contract]]:
     """Each contract with its tool's name. Nothing else here knows how contracts are arranged."""
-    return list(settings.contracts.tools.items()) if settings.contracts else []
+    return list(settings.contracts.each()) if settings.contracts else []
 
 
 def _protected(settings: Settings) -> list[str]:
     return list(dict.fromkeys(tool for tool, _ in _contracts(settings)))
+
+
+def _variables(settings: Settings) -> list[str]:
+    """Every read credential's variable, also those that are shared with the server."""
+    return sorted({name for _, contract in _contracts(settings) for name in contract.credentials})
 
 
 def _protection(settings: Settings) -> Iterator[Note]:
@@ -64,13 +69,14 @@ def _protection(settings: Settings) -> Iterator[Note]:
 
 
 def _credentials(settings: Settings) -> Iterator[Note]:
-    for name in sorted(settings.credentials):
+    for name in _variables(settings):
         if os.environ.get(name, "").strip():
-            yield Note("OK", f"{name} is set, and is withheld from the server")
+            fate = "withheld from" if name in settings.credentials else "shared with"
+            yield Note("OK", f"{name} is set, and is {fate} the server")
         else:
             mend = "Set it here, and in the environment that your client gives the guard."
             yield Note("FAIL", f"{name} is unset or empty", mend)
-    if settings.credentials:
+    if _variables(settings):
         yield Note("INFO", "doctor contacts nothing, so only a scan shows that a credential works")
     else:
         yield Note("INFO", "no read credential is named")
@@ -80,17 +86,14 @@ def _visit(
     settings: Settings, target: Target | None, redactor: Redactor
 ) -> tuple[_Offer | None, list[Note]]:
     if target is None:
-        return None, [Note("SKIP", "no server was named. Give its command after --")]
+        return None, [Note("SKIP", "no server was named. Give its command after --, or --url")]
     server = Overheard(target)
     try:
         with server:
             offer = asyncio.run(_fetch(server.target, settings))
-    except ServerNotStarted as error:
-        return None, [Note("FAIL", str(error), "Install it, or give its full path.")]
-    except ServerError as error:
-        mend = "Run the server's command by hand, in this environment, and mend what it reports."
+    except FourgateError as error:
         last_words = [Note("INFO", f"stderr: {line}") for line in server.last_lines(redactor)]
-        return None, [Note("FAIL", str(error), mend), *last_words]
+        return None, [server_fault(error, target), *last_words]
     return offer, list(_server(settings, offer))
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from fourgate.core import one_line
+from fourgate.core import FourgateError, one_line
+from fourgate.proxy import Command, ServerNotStarted, Target
 from fourgate.scan.redaction import Redactor
 
 Level: TypeAlias = Literal["OK", "INFO", "SKIP", "WARN", "FAIL"]
@@ -26,6 +27,16 @@ class Finding:
     level: Level
     message: str
     mend: str
+
+
+def server_fault(error: FourgateError, target: Target) -> Note:
+    if not isinstance(target, Command):
+        mend = "Check the server's address, and the variables that hold its credentials."
+    elif isinstance(error, ServerNotStarted):
+        mend = "Install it, or give its full path."
+    else:
+        mend = "Run the server's command by hand, in this environment, and mend what it reports."
+    return Note("FAIL", str(error), mend)
 
 
 def findings(topic: str, notes: Iterable[Note], redactor: Redactor) -> list[Finding]:

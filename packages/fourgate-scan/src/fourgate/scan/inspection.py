@@ -9,8 +9,8 @@ from jsonschema import Draft202012Validator, SchemaError, validators
 
 from fourgate.core import Json, JsonObject, nearest
 from fourgate.core.drift import by_name, first_sight
-from fourgate.proxy import ServerError, ServerNotStarted, Session, Target, connect
-from fourgate.scan.findings import Finding, Note, findings
+from fourgate.proxy import Command, ServerError, Session, Target, connect
+from fourgate.scan.findings import Finding, Note, findings, server_fault
 from fourgate.scan.redaction import for_terminal
 from fourgate.scan.schemas import sample
 from fourgate.scan.stderr import Overheard
@@ -21,38 +21,40 @@ _USUAL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 
 def preflight(target: Target, probes: Sequence[str] = ()) -> list[Finding]:
     """The findings on a server. The tools in `probes`, and no others, are really called."""
-    flight, redactor = _Flight(), for_terminal()
+    redactor = for_terminal(target=target)
     with Overheard(target) as server:
-        asyncio.run(flight.run(server.target, probes))
+        flight = _Flight(server.target)
+        asyncio.run(flight.run(probes))
     if flight.crashed:
         flight.notes += [("stderr", Note("INFO", line)) for line in server.last_lines(redactor)]
     return [each for check, note in flight.notes for each in findings(check, [note], redactor)]
 
 
 class _Flight:
-    def __init__(self) -> None:
+    def __init__(self, target: Target) -> None:
+        self._target = target
         self.notes: list[tuple[str, Note]] = []
         self.crashed = False
         self._sessions: list[Session] = []
 
-    async def run(self, target: Target, probes: Sequence[str]) -> None:
-        tools = await self._inspect(target)
+    async def run(self, probes: Sequence[str]) -> None:
+        tools = await self._inspect()
         for name in dict.fromkeys(probes):
             if name in tools:
-                await self._probe(target, tools[name][0])
+                await self._probe(tools[name][0])
             else:
                 mend = f"Name a listed tool. {nearest(name, [*tools])}".strip()
                 self._note(f"tool_call:{name}", Note("FAIL", "no such tool is listed", mend))
         if noise := [line for session in self._sessions for line in session.noise]:
             message = f"stdout has lines that are not messages, such as: {noise[0]}"
             self._note("stdout_cleanliness", Note("FAIL", message, "Log to stderr."))
-        elif self._sessions:
+        elif self._sessions and isinstance(self._target, Command):
             self._note("stdout_cleanliness", Note("OK", "stdout held only messages"))
 
-    async def _inspect(self, target: Target) -> dict[str, list[JsonObject]]:
+    async def _inspect(self) -> dict[str, list[JsonObject]]:
         check = "handshake"
         try:
-            async with connect(target) as session:
+            async with connect(self._target) as session:
                 self._sessions.append(session)
                 self._note(check, Note("OK", f"protocol {session.protocol_version}"))
                 check = "tools_list"
@@ -66,11 +68,11 @@ class _Flight:
         self.notes += list(_markers(subjects)) or [("markers", Note("OK", "none found"))]
         return by_name(tools)
 
-    async def _probe(self, target: Target, tool: JsonObject) -> None:
+    async def _probe(self, tool: JsonObject) -> None:
         """Each tool has a server of its own, so that one crash does not fail the others."""
         name, check = tool["name"], "handshake"
         try:
-            async with connect(target) as session:
+            async with connect(self._target) as session:
                 self._sessions.append(session)
                 for label, arguments in _probes(tool.get("inputSchema")).items():
                     check = f"tool_call:{name}:{label}"
@@ -87,10 +89,7 @@ class _Flight:
 
     def _fail(self, check: str, error: ServerError) -> None:
         self.crashed = True
-        mend = "Make the server answer every request, with an error if need be, and keep running."
-        if isinstance(error, ServerNotStarted):
-            mend = "Install it, or give its full path."
-        self._note(check, Note("FAIL", str(error), mend))
+        self._note(check, server_fault(error, self._target))
 
 
 def _definitions(tools: list[Json]) -> Iterator[tuple[str, Note]]:

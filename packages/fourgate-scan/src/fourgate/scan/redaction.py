@@ -10,6 +10,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 
 from fourgate.core import Json, one_line
+from fourgate.proxy import Remote, Target
 
 REDACTED = "[REDACTED]"
 # Below this, a value that no contract names is too likely to be an ordinary word.
@@ -88,8 +89,10 @@ class Redactor:
         return value
 
 
-def for_terminal(variables: Collection[str] = ()) -> Redactor:
+def for_terminal(variables: Collection[str] = (), target: Target | None = None) -> Redactor:
     """For the operator's own screen, where a path with the working folder hidden is no help."""
+    if isinstance(target, Remote):
+        variables = [*variables, target.token_env or "", *target.headers.values()]
     return Redactor(variables, {name: value for name, value in os.environ.items() if name != "PWD"})
 
 

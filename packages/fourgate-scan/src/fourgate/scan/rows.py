@@ -32,7 +32,8 @@ _UPPER: dict[Status, Literal["PASS", "FAIL", "UNKNOWN"]] = {
 class Rows:
     def __init__(self, contract: ScanContract, path: Path) -> None:
         arguments = [case.arguments for case in contract.cases]
-        self.redactor = Redactor(contract.credentials, arguments=arguments)
+        variables = contract.credentials | contract.server.variables
+        self.redactor = Redactor(variables, arguments=arguments)
         self._account, self._file = contract.server.test_account, path.name
 
     def report(self, rows: list[ScanRow]) -> ScanReport:

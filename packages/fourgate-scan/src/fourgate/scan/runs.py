@@ -21,6 +21,7 @@ from fourgate.core import (
 )
 from fourgate.core.drift import Posture, Risk, by_name
 from fourgate.proxy import (
+    RemoteError,
     ServerEnded,
     ServerError,
     ServerNotStarted,
@@ -109,6 +110,8 @@ class Scan:
         except ServerNotStarted as error:
             problem = f"{error} Correct server.command, which runs in the contract's folder."
             raise ServerNotStarted(self._make.redactor.line(problem)) from None
+        except RemoteError as error:
+            return self._end_early(error.reason, f"The scan ended: {error}")
         except (ServerEnded, ServerTimeout) as error:
             return self._end_early(Reason.NO_RESPONSE, f"The scan ended: {error}")
         except ServerError as error:
@@ -155,9 +158,10 @@ class Scan:
         self._in_flight = True
         seconds = self._contract.server.call_timeout_ms / 1000
         response = await session.call_tool(case.tool, case.arguments, seconds)
+        request = session.last_request
         outcome = await self._judge(case, response, verifier)
         self._in_flight = False
-        return self._make.answered(case, outcome, session.last_request, response)
+        return self._make.answered(case, outcome, request, response)
 
     async def _judge(self, case: Case, response: JsonObject, verifier: Verifier) -> Outcome:
         match response.get("result"):

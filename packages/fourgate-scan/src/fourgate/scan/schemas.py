@@ -39,7 +39,7 @@ def undeclared(root: JsonObject, path: str) -> Undeclared | None:
         here = list(branches(root, schemas))
         members = [_member(schema, "properties", dict) for schema in here]
         schemas = [each[step] for each in members if step in each]
-        if step == "*" or step.isdecimal():
+        if step in ("*", "#") or step.isdecimal():
             schemas += [each.get("items", {}) for each in here if "array" in _types(each)]
         if not schemas:
             names = [name for each in members for name in each]

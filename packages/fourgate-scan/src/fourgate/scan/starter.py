@@ -20,7 +20,7 @@ from fourgate.core import (
     read_json,
     validate_document,
 )
-from fourgate.scan.contracts import ScanContract, load_scan
+from fourgate.scan.contracts import ScanContract, StdioServer, load_scan
 from fourgate.scan.redaction import REDACTED, Redactor
 
 RUNTIME, SCAN = "runtime.json", "scan.json"
@@ -40,10 +40,14 @@ class Starter:
     missing_statuses: Sequence[int] = ()
 
 
+class _StdioScan(ScanContract):
+    server: StdioServer
+
+
 @dataclass(frozen=True)
 class Written:
     files: list[Path]
-    scan: ScanContract
+    scan: _StdioScan
 
 
 def write_starter(
@@ -58,7 +62,7 @@ def write_starter(
         documents |= _joined(starter, documents, folder)
     if not documents[SCAN]["server"]["command"]:
         raise ConfigError("give the server's command after --.")
-    scan = validate_document(documents[SCAN], ScanContract, SCAN, folder=folder.absolute())
+    scan = validate_document(documents[SCAN], _StdioScan, SCAN, folder=folder.absolute())
     for file in {"keep": [*documents], "add": [name], "replace": []}[existing]:
         if os.path.lexists(folder / file):
             raise ConfigError(
@@ -150,11 +154,13 @@ def _from_anywhere(launch: Sequence[str]) -> list[str]:
 
 
 def _refuse_secrets(starter: Starter) -> None:
-    token = {"TOKEN": os.environ.get(starter.token_env or "", "")}
-    # The scan's arguments are test data, and may well include a made-up password.
+    token = os.environ.get(starter.token_env or "", "")
     url = starter.readback_url.replace("{record_id}", "")
     words = [starter.token_env, *(starter.auth or {}).values(), url]
-    redactor = Redactor(environ=token)
+    # The scan's arguments may well hold a made-up password, so only the real token counts there.
+    if token and token in json.dumps(starter.arguments):
+        words.append(token)
+    redactor = Redactor(environ={"TOKEN": token})
     if any(REDACTED in redactor.text(word or "") for word in [*words, *starter.launch]):
         raise ConfigError(
             "an option or the server's command holds what looks like a credential, so nothing "
@@ -173,6 +179,10 @@ def _joined(starter: Starter, new: dict[str, JsonObject], folder: Path) -> dict[
     contracts, server = load_contracts(folder / RUNTIME), load_scan(folder / SCAN).server
     if starter.tool in contracts.tools:
         raise ConfigError(f'{folder / RUNTIME}: "{starter.tool}" is there already. Edit it there.')
+    if server.transport != "stdio":
+        raise ConfigError(
+            f"{folder / SCAN}: server: init cannot add to a URL's set. Edit it there."
+        )
     launch = new[SCAN]["server"]["command"] or server.command
     if (starter.test_account, launch) != (server.test_account, server.command):
         raise ConfigError(

@@ -9,9 +9,7 @@ from typing import Any
 import click
 
 from fourgate.cli.options import PATH, TAKES_A_COMMAND, server_option
-from fourgate.cli.target import target_options
 from fourgate.core import JsonObject, one_line, parse_json
-from fourgate.proxy import Target
 from fourgate.scan import Starter, Written, write_starter
 
 Pairs = list[tuple[str, str]]
@@ -71,8 +69,9 @@ def _pairs(_ctx: click.Context, param: click.Parameter, words: tuple[str, ...]) 
 )
 @click.option("--add", is_flag=True, help="Add the tool to the set in that folder.")
 @click.option("--force", is_flag=True, help="Replace the set in that folder.")
-@target_options
-def command(target: Target | None, folder: Path, add: bool, force: bool, **given: Any) -> None:
+# Not target_options, whose --token-env is the server's credential and not the reader's.
+@click.argument("launch", nargs=-1, type=click.UNPROCESSED, metavar="-- CMD...")
+def command(folder: Path, add: bool, force: bool, **given: Any) -> None:
     """Write readback.json, runtime.json and scan.json for one tool.
 
     It takes no secret, starts nothing and contacts nothing.
@@ -87,7 +86,7 @@ def command(target: Target | None, folder: Path, add: bool, force: bool, **given
         readback_url=given["readback_url"],
         expect=_unique("--expect", given["expect"]),
         arguments=_unique("--arg", given["arg"] + parsed),
-        launch=target.launch if target else (),
+        launch=given["launch"],
         token_env=given["token_env"],
         auth=_auth(given["auth"], given["auth_header"], given["username_env"], given["token_env"]),
         missing_statuses=given["missing_status"],
