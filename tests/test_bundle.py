@@ -83,7 +83,8 @@ def test_the_dialogs_posture_decides_whether_a_changed_tool_is_held(installed, r
     assert not create(configured(installed, command=command, posture="Monitor")).is_error
     assert len(rig.seen("tools/call")) == 2
     [log] = (state_dir() / "logs").iterdir()
-    assert {record["posture"] for record in read_lines(log)} == {"guard", "monitor"}
+    gate = [record for record in read_lines(log) if record.get("event") == "gate"]
+    assert {record["posture"] for record in gate} == {"guard", "monitor"}
 
 
 def test_the_server_gets_its_token_but_no_read_back_credential(installed, rig, api):

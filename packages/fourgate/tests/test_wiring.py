@@ -16,6 +16,8 @@ from mcp import Client, StdioServerParameters
 from fourgate.cli import main
 from fourgate.cli.wiring import jsonc
 from fourgate.proxy.pins import state_dir
+from fourgate.verify import find_packs
+from support.remote import Bridge
 from support.rig import contract, tool
 
 JSON = """{
@@ -402,6 +404,8 @@ def test_a_remote_entry_is_rebuilt_from_its_edited_flags(place):
         (CURSOR, {"command": "npx server --token planted"}, "Move them to args"),
         (CURSOR, {"command": "x", "args": "planted"}, "list of strings"),
         (CURSOR, {"command": "x", "env": ["planted"]}, "should be an object"),
+        (CURSOR, {"url": URL, "headers": {"Accept": "${env:A}", "Key": "${env:K}"}}, "transport"),
+        (CURSOR, {"command": "x", "env": {"A=B": "planted"}}, "no variable can have"),
         (CURSOR, {}, "neither a command nor a URL"),
         (VSCODE, {"command": "x", "sandboxEnabled": True}, "sandbox"),
     ],
@@ -419,6 +423,52 @@ def test_a_remote_entry_without_credentials_is_wired_only_when_named():
     wire("r")
     assert flag(servers(path)["r"], "--url") == URL
     assert "already wired" in wire()
+
+
+def test_the_official_client_reaches_a_remote_server_from_the_entry(rig):
+    async def create(entry):
+        env = dict.fromkeys(entry["env_vars"], "planted")
+        launch = StdioServerParameters(command=entry["command"], args=entry["args"], env=env)
+        async with Client(launch) as client:
+            return await client.call_tool("create", {"title": "A"})
+
+    with Bridge(rig, "--token", "planted") as bridge:
+        path = config(CODEX, REMOTE_TOML.replace(URL, bridge.url))
+        wire()
+        assert asyncio.run(create(servers(path)["r"])).structured_content == {"id": "1"}
+
+
+def test_a_remote_servers_token_cannot_be_the_read_credential(contracts):
+    config(CODEX, REMOTE_TOML.replace("TOKEN", "READ_TOKEN"))
+    assert "the server's credential" in wire("r", *contracts, status=1)
+
+
+def test_a_pack_takes_its_settings_from_the_entry_and_not_from_the_shell(monkeypatch, tmp_path):
+    monkeypatch.setenv("MEMORY_FILE_PATH", str(tmp_path / "shell.jsonl"))
+    own = {"command": "x", "env": {"MEMORY_FILE_PATH": "${workspaceFolder}/graph.jsonl"}}
+    path = config(VSCODE, {"own": own, "none": {"command": "x"}})
+    assert "Set MEMORY_FILE_PATH" in wire("own", "none", "--pack", "memory", status=1)
+    assert flag(servers(path)["own"], "--pack") == "memory"
+    assert servers(path)["none"] == {"command": "x"}
+    assert 'Did you mean "memory"?' in wire("own", "--pack", "memroy", status=1)
+
+
+@both_formats
+def test_a_packs_read_token_is_passed_by_name_and_stays_so(place, monkeypatch):
+    path = config(place)
+    monkeypatch.setenv("FOURGATE_GITHUB_TOKEN", "planted-read")
+    assert "+ pass FOURGATE_GITHUB_TOKEN by name" in wire("time", "--pack", "github")
+    monkeypatch.delenv("FOURGATE_GITHUB_TOKEN")
+    assert "Nothing to change" in wire("time")
+    assert b"planted-read" not in path.read_bytes()
+
+
+def test_a_pack_of_your_own_is_wired_by_its_path(monkeypatch):
+    own = config("packs/mine.json", find_packs()["git"].read_bytes())
+    monkeypatch.setenv("FOURGATE_PACKS", "packs")
+    path = config(CURSOR)
+    wire("time", "--pack", "mine")
+    assert flag(servers(path)["time"], "--pack") == str(own.absolute())
 
 
 def test_nothing_is_written_without_consent():

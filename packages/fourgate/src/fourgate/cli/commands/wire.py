@@ -11,6 +11,7 @@ from fourgate.cli.options import PATH
 from fourgate.cli.wiring import Choice, Wishes, carry_out, choice_options
 from fourgate.core import Mode, load_contracts
 from fourgate.core.drift import Posture
+from fourgate.verify import find_packs
 
 
 def _per_server(flag: str, allowed: tuple[str, ...], default: str) -> Callable[..., Any]:
@@ -59,5 +60,11 @@ def command(
         load_contracts(contracts)  # a bad file stops the command, and is not one entry's fault
         flags[None]["--contracts"] = [str(contracts.absolute())]
     if packs:
-        flags[None]["--pack"] = list(packs)
+        flags[None]["--pack"] = [_pack(name) for name in packs]
     carry_out(choice, Wishes(flags), **switches)
+
+
+def _pack(name: str) -> str:
+    """A built-in pack by name, and any other by its path: a client has no FOURGATE_PACKS."""
+    file = Path(name) if name.endswith(".json") else find_packs().get(name)
+    return name if file is None or file == find_packs({}).get(name) else str(file.absolute())

@@ -1,6 +1,7 @@
 """Where each client keeps its servers, and how it spells an entry."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,3 +83,10 @@ def recognise(path: Path, document: JsonObject) -> Client:
         "vscode": "servers" in document and "mcpServers" not in document,
     }
     return next((CLIENTS[name] for name, found in signs.items() if found), UNKNOWN)
+
+
+def expanded(text: str) -> str:
+    """A value as a client would fill it in, as far as that can be known here."""
+    known = {**os.environ, "workspaceFolder": str(Path.cwd()), "userHome": str(Path.home())}
+    reference = r"\$\{(?:env:)?(\w+)(?::-([^${}]*))?\}"
+    return re.sub(reference, lambda found: known.get(found[1]) or found[2] or found[0], text)

@@ -122,7 +122,7 @@ def _outline(entry: JsonObject) -> list[str]:
 
 
 def _program(words: tuple[str, ...]) -> str:
-    name, _, rest = words[0].partition(" ")
+    name, _, rest = words[0].strip().partition(" ")
     hidden = f" [{len(words) - 1} more, unchanged]" if len(words) > 1 else ""
     return name + (" ..." if rest else "") + hidden
 

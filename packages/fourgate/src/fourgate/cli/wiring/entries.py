@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from fourgate.cli.wiring import remote
-from fourgate.cli.wiring.clients import Client, Unfit
+from fourgate.cli.wiring.clients import Client, Unfit, expanded
 from fourgate.cli.wiring.launch import Launch, words_of
 from fourgate.cli.wiring.store import Receipt
 from fourgate.core import FourgateError, JsonObject
@@ -44,7 +44,7 @@ def unwired(
     client: Client, entry: JsonObject, launch: Launch, receipt: Receipt | None
 ) -> JsonObject:
     """The entry without the guard, and with whatever else was changed since it was wired."""
-    receipt = receipt or _guessed(launch)
+    receipt = receipt or _guessed(entry, launch)
     new = dict(entry)
     if "env_vars" in variables_by_key(entry):
         new["env_vars"] = [item for item in entry["env_vars"] if item not in receipt.passed]
@@ -62,7 +62,7 @@ def unwired(
     flags = launch.only(*remote.FLAGS)
     if receipt.remote and remote.to_flags(client, receipt.remote, named=True) == flags:
         return receipt.remote | kept
-    return remote.from_flags(client, flags) | kept
+    return remote.from_launch(client, launch) | kept
 
 
 def variables_in(entry: JsonObject) -> set[str]:
@@ -78,14 +78,30 @@ def variables_by_key(entry: JsonObject) -> dict[str, list[str]]:
     return {key: found for key, found in [("env", [*env]), ("env_vars", names)] if key in entry}
 
 
-def known_credentials(launch: Launch) -> set[str]:
+def credentials(entry: JsonObject, launch: Launch) -> set[str]:
+    """The read-back variables to pass on. Raises Unfit if the guard would not start."""
+    given = {name: f"${{{name}}}" for name in variables_in(entry)} | entry.get("env", {})
+    own = {name: expanded(str(value)) for name, value in given.items()}
+    try:
+        found = launch.credentials({**os.environ, **own})
+        # The client may not hand on what this shell has, so it must load without that too.
+        passed = {*found, "HOME", "USERPROFILE", "PATH"}.intersection(os.environ)
+        launch.credentials({name: os.environ[name] for name in passed} | own)
+    except FourgateError as error:
+        raise Unfit(str(error).removesuffix(".")) from error
+    if both := sorted(found & launch.remote_variables):
+        raise Unfit(f"{both[0]} is the server's credential. Give the read-back one of its own")
+    return found
+
+
+def known_credentials(entry: JsonObject, launch: Launch) -> set[str]:
     """Those that can still be found: an entry is unwired even if its contracts are gone."""
-    with suppress(FourgateError):
-        return launch.credentials()
+    with suppress(Unfit):
+        return credentials(entry, launch)
     return set()
 
 
-def _guessed(launch: Launch) -> Receipt:
+def _guessed(entry: JsonObject, launch: Launch) -> Receipt:
     """What wiring must have added, for an entry that was wired elsewhere or has moved."""
-    passed = known_credentials(launch) | remote.variables(launch.flags)
+    passed = known_credentials(entry, launch) | launch.remote_variables
     return Receipt(passed=sorted(passed), added=["args", "env", "env_vars"])

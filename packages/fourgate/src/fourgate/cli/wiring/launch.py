@@ -1,9 +1,12 @@
 """The command line of a wired entry."""
 
+import os
 import re
 import shutil
 import sys
 import sysconfig
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self, TypeAlias
@@ -11,9 +14,9 @@ from typing import Any, Self, TypeAlias
 import click
 
 from fourgate.cli.options import guard_options, load_settings
-from fourgate.cli.wiring.clients import Unfit
+from fourgate.cli.wiring.clients import Unfit, expanded
 from fourgate.core import FourgateError, JsonObject
-from fourgate.proxy import Command
+from fourgate.proxy import Command, Remote, Target
 
 Flags: TypeAlias = dict[str, list[str]]  # a switch has no values
 
@@ -73,14 +76,47 @@ class Launch:
         server = ["--", *self.server] if self.server else []
         return [*_fourgate(), "guard", *spelled(self.flags), *server]
 
-    def credentials(self) -> set[str]:
-        """The variables that its read-backs need. Raises FourgateError for bad contracts."""
-        flags = self.only("--contracts", "--pack")
+    @property
+    def token(self) -> str | None:
+        return next(reversed(self.flags.get("--token-env", [])), None)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """Each header's variable."""
+        return dict(header.partition("=")[::2] for header in self.flags.get("--header", []))
+
+    @property
+    def remote_variables(self) -> set[str]:
+        return {*self.headers.values(), *filter(None, [self.token])}
+
+    def credentials(self, environment: Mapping[str, str]) -> set[str]:
+        """The variables of its read-backs. Raises FourgateError if the guard would not start."""
         try:
-            options = _guard.make_context("guard", spelled(flags)).params
+            context = _guard.make_context("guard", spelled(self.only("--contracts", "--pack")))
         except click.UsageError as error:
             raise FourgateError(error.format_message()) from error
-        return load_settings(Command(self.server) if self.server else None, options).credentials
+        target: Target
+        if self.server:
+            target = Command(tuple(map(expanded, self.server)))
+        else:
+            target = Remote(self.flags["--url"][-1], self.token, self.headers)
+        with _as_environment(environment):
+            return load_settings(target, context.params).credentials
+
+
+@contextmanager
+def _as_environment(environment: Mapping[str, str]) -> Iterator[None]:
+    """A pack finds its settings in the guard's own environment."""
+    own = dict(os.environ)
+    try:
+        os.environ.clear()
+        os.environ.update(environment)
+        yield
+    except ValueError as error:
+        raise Unfit("its env holds a name or a value that no variable can have") from error
+    finally:
+        os.environ.clear()
+        os.environ.update(own)
 
 
 def words_of(entry: JsonObject) -> list[str]:

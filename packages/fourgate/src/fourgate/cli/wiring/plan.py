@@ -148,11 +148,8 @@ def _wanted(
 def _wire(server: Server, wanted: Launch, current: Launch | None) -> Step:
     client, document, keys = server.client, server.document, server.keys
     bare, before = _bare(server, current) if current else (server.entry, document.passage(keys))
-    try:
-        credentials = wanted.credentials()
-    except FourgateError as error:
-        raise Unfit(str(error).removesuffix(".")) from error
-    entry = entries.wired(client, bare, wanted, credentials | remote.variables(wanted.flags))
+    credentials = entries.credentials(server.entry, wanted)
+    entry = entries.wired(client, bare, wanted, credentials | wanted.remote_variables)
     had, has = entries.variables_in(bare), entries.variables_in(entry)
     notes = [_how_to_pass(client, name) for name in sorted(credentials - has)]
     if entry == server.entry:
@@ -181,7 +178,7 @@ def _unwire(server: Server, launch: Launch) -> Step:
     notes = [
         f"{name} is a read-back credential, and the server will now get it. Remove it from the "
         "entry unless the server needs it."
-        for name in sorted(entries.known_credentials(launch) & entries.variables_in(entry))
+        for name in sorted(entries.known_credentials(entry, launch) & entries.variables_in(entry))
     ]
     return Step(server, entry, notes)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from urllib.parse import urlsplit
 
 from fourgate.cli.wiring.clients import CODEX, GEMINI, Client, Unfit
-from fourgate.cli.wiring.launch import Flags
+from fourgate.cli.wiring.launch import Flags, Launch
 from fourgate.core import Json, JsonObject, check_url
 
 FLAGS = ("--url", "--token-env", "--header")
@@ -41,9 +41,8 @@ def to_flags(client: Client, entry: JsonObject, *, named: bool) -> Flags:
     return flags
 
 
-def from_flags(client: Client, flags: Flags) -> JsonObject:
-    url, token = flags["--url"][-1], (flags.get("--token-env") or [""])[-1]
-    variables = dict(header.partition("=")[::2] for header in flags.get("--header", []))
+def from_launch(client: Client, launch: Launch) -> JsonObject:
+    url, token, variables = launch.flags["--url"][-1], launch.token, launch.headers
     if client is CODEX:
         entry = {"url": url, "bearer_token_env_var": token, "env_http_headers": variables}
     elif client.references:
@@ -55,11 +54,6 @@ def from_flags(client: Client, flags: Flags) -> JsonObject:
     else:
         raise Unfit(f"{client.title} has no remote form for it")
     return {key: value for key, value in entry.items() if value}
-
-
-def variables(flags: Flags) -> set[str]:
-    headers = flags.get("--header", [])
-    return {*flags.get("--token-env", []), *(header.partition("=")[2] for header in headers)}
 
 
 def _url(client: Client, entry: JsonObject) -> str:
