@@ -255,7 +255,7 @@ class Connection:
         # The stateless era gives protocol errors an HTTP status too. They are the server's answer,
         # unless they are about the credential, which they might quote.
         match parse(frame := json_frame(failure.body)):
-            case {"id": request_id, "error": _} as error if "result" not in error:
+            case {"id": request_id, "error": _, **rest} if "result" not in rest:
                 if failure.status not in (401, 403) and exchange.owed.take(request_id):
                     self._deliver(frame)
         if exchange.owed_ids or not exchange.ids:
