@@ -22,10 +22,10 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from fourgate.core import ConfigError, GateRecord, JsonObject, OutcomeRecord, Record
+from fourgate.core import ConfigError, GateRecord, JsonObject, OutcomeRecord, Record, one_line
 from fourgate.core.drift import ChangeKind
 
-EXIT_PATIENCE = 1.0
+EXIT_PATIENCE = 1.5
 _PROTOCOLS = {"http/protobuf": "http", "grpc": "grpc"}
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30)
 _UNCONFIRMED = {ChangeKind.TOOL_UNLISTED, ChangeKind.INTERNAL_ERROR}
@@ -110,7 +110,7 @@ class Telemetry:
             labels["mcp.method.name"] = "tools/call"
         # A name that no list confirms is whatever the model wrote.
         if record.tool and not _UNCONFIRMED & set(record.change_kinds):
-            labels["gen_ai.tool.name"] = record.tool
+            labels["gen_ai.tool.name"] = one_line(record.tool)
         self._decisions.add(1, labels, parent)
         kinds = {"fourgate.change_kinds": record.change_kinds}
         error = "contract_drift" if held else None
