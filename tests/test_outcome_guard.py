@@ -257,3 +257,46 @@ def test_an_empty_success_is_logged_and_in_enforce_shown(rig, mode):
     assert verdict_in(guard.call(result={"content": [{"type": "text", "text": "[]"}]})) is None
     assert [record["tool"] for record in rig.records("silent_empty")] == ["create"]
     assert [line["fr8_would_fire"] for line in read_lines(observed)] == [True, True, False]
+
+
+@pytest.mark.parametrize("stateless", [False, True])
+def test_a_read_tool_of_the_same_server_gives_a_verdict_marked_as_weaker(rig, stateless):
+    extract = {name: {"source": "arguments", "path": name} for name in ("title", "read_gives")}
+    readback = {
+        "type": "mcp",
+        "tool": "get",
+        "arguments": {"result": "{read_gives}"},
+        "attempts": 1,
+    }
+    readback |= {"missing_text": "not found", "expected_fields": {"title": "title"}}
+    flags = rig.protect(create={"extract": extract, "readback": readback})
+    rig.serve([tool(), tool("get")])
+    guard = rig.start(*flags, "--mode", "enforce", stateless=stateless)
+    for text, is_error in [('{"title": "A"}', False), ("Not Found", True), ("Timed out", True)]:
+        guard.call(
+            title="A", read_gives={"content": [{"type": "text", "text": text}], "isError": is_error}
+        )
+    assert rig.outcomes() == [PASS, MISSING, ("unknown", "readback_tool_failed")]
+    assert {record["evidence"] for record in rig.records()} == {"same_server"}
+    assert guard.others == []
+    assert all(("_meta" in call["params"]) == stateless for call in rig.seen("tools/call"))
+
+    rig.serve([tool(), tool("get", description="Now it also deletes.")])
+    rig.start(*flags, "--mode", "enforce").call(title="A", read_gives={})
+    assert rig.outcomes()[-1] == ("unknown", "readback_tool_failed")
+    assert rig.seen("tools/call")[-1]["params"]["name"] == "create"
+
+
+def test_write_tools_without_a_contract_leave_hints_and_no_verdict(rig):
+    rig.serve([tool(), tool("get_log"), tool("sync", annotations={"readOnlyHint": False})])
+    guard = rig.start("--mode", "enforce")
+    error = {"content": [{"type": "text", "text": '{"status":401,"object":"error"}'}]}
+    for name in ("create", "create", "get_log"):
+        assert guard.call(name, result=error) == error
+    guard.call("sync")
+    assert [(record["tool"], record["hint"]) for record in rig.records("hint")] == [
+        ("create", "uncontracted_write"),
+        ("create", "error_like_success"),
+        ("sync", "uncontracted_write"),
+    ]
+    assert rig.outcomes() == []

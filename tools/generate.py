@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from fourgate import core, scan
+from fourgate.proxy.pins import PinFile
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -14,8 +15,11 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "baseline": core.Baseline,
     "contracts": core.Contracts,
     "gate-record": core.GateRecord,
+    "hint-record": core.HintRecord,
     "observe-record": core.ObserveRecord,
     "outcome-record": core.OutcomeRecord,
+    "pack": core.Pack,
+    "pins": PinFile,
     "readback": core.ReadbackFile,
     "scan": scan.ScanContract,
     "scan-report": core.ScanReport,

@@ -123,7 +123,7 @@ def test_an_unreadable_file_is_named(tmp_path, content, problem):
         ("delete_ticket.readback.timeout_ms", 2001, "at most 2000 ms."),
         ("delete_ticket.readback.token_env", "tok-3n", "the name of an environment variable"),
         ("delete_ticket.readback.url_template", "https://a.example/{id", "has a brace"),
-        ("delete_ticket.readback.expected_fields", {"a": "id"}, "an absent record has no fields"),
+        ("delete_ticket.readback.expected_fields", {"a": "id"}, "compares no fields"),
         ("delete_ticket.readback.auth.prefix", "x", "does not belong"),
         ("delete_ticket.readback.auth", {"scheme": "header"}, "needs exactly one of: header."),
         ("send_mail.readback.timeout_ms", "5", "should be a valid integer."),

@@ -1,6 +1,6 @@
 import pytest
 
-from fourgate.core import Doubt, Gap, Selector, look_up
+from fourgate.core import Doubt, Gap, Selector, Sources, look_up
 from support.readbacks import argument, contract, response, result
 
 DOCUMENT = {"a": [{"b": [1, 2], "c": 0}, {"b": [3]}], "0": "zero", "null": None, "none": []}
@@ -34,7 +34,7 @@ def test_paths(path, value):
 
 
 def select(*texts, **keys):
-    return Selector(**result("content.*.text", **keys)).select({}, response(*texts))
+    return Selector(**result("content.*.text", **keys)).select(Sources({}, response(*texts)))
 
 
 @pytest.mark.parametrize(
@@ -102,10 +102,11 @@ def test_an_endless_search_is_given_up(text, keys):
 def test_a_call_with_nothing_to_look_up_says_why(arguments, reply, reason, check):
     extract = {"id": result("structuredContent.id"), "title": argument("title")}
     with pytest.raises(Doubt, match=reason):
-        contract(extract=extract, allowed_failure_reasons=[], **check).values(arguments, reply)
+        tool = contract(extract=extract, allowed_failure_reasons=[], **check)
+        tool.shows_error(reply) or tool.values(Sources(arguments, reply))
 
 
 def test_zero_is_an_id_null_is_a_value_and_an_optional_value_may_be_left_out():
     extract = {name: argument(name, optional=True) for name in "ab"}
     tool = contract(extract={"id": result("structuredContent.id"), **extract}, readback=READBACK)
-    assert tool.values({"a": None}, response(id=0)) == {"id": 0, "a": None}
+    assert tool.values(Sources({"a": None}, response(id=0))) == {"id": 0, "a": None}

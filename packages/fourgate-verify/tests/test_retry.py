@@ -7,7 +7,8 @@ import anyio
 import pytest
 
 from fourgate.core import Doubt, Failed, Passed, Reason
-from fourgate.verify.retry import LastingDoubt, read_until_sure
+from fourgate.verify.probes import Probe, too_slow
+from fourgate.verify.retry import LastingDoubt, Schedule, read_until_sure
 from support.readbacks import http, verdict
 
 MISSING = Failed(Reason.RECORD_MISSING)
@@ -27,16 +28,23 @@ def read(answer, *, latency=lambda now: 0.01, **keys):
     loop = asyncio.SelectorEventLoop(clock)
     loop.time = lambda: clock.now
 
-    async def attempt():
-        starts.append(round(clock.now, 3))
-        await anyio.sleep(latency(clock.now))
-        if isinstance(outcome := answer(starts[-1]), Doubt):
-            raise outcome
-        return outcome
+    class Script:
+        async def read(self, check, values):
+            starts.append(round(clock.now, 3))
+            await anyio.sleep(latency(clock.now))
+            if isinstance(outcome := answer(starts[-1]), Doubt):
+                raise outcome
+            return outcome
 
     readback = http("https://api.example.com", **{"attempts": None} | keys)
-    options = {"loop_factory": lambda: loop}
-    outcome = anyio.run(read_until_sure, attempt, readback, 2.0, backend_options=options)
+    probe = Probe.unread(readback, {})
+
+    async def attempt():
+        await probe.read(Script())
+        return probe.outcome, probe.final
+
+    plan = (attempt, Schedule.of(readback), 2.0, too_slow(readback))
+    outcome = anyio.run(read_until_sure, *plan, backend_options={"loop_factory": lambda: loop})
     assert outcome.trace.attempts >= 1
     return verdict(outcome), starts, clock.now
 

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 
 from fourgate.core.documents import Json
 
-Match: TypeAlias = Literal["equivalent", "exact", "set", "contains"]
+Match: TypeAlias = Literal["equivalent", "exact", "set", "contains", "excludes"]
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _INSTANT = re.compile(
@@ -23,42 +23,48 @@ _INSTANT = re.compile(
 class Comparison:
     match: Match = "equivalent"
     ignore_case: bool = False
+    verbatim: bool = False  # whether the items of `set`, `contains` and `excludes` must be exact
 
     def holds(self, sent: Json, stored: Json) -> bool:
         match self.match:
             case "exact":
                 return _alike(sent, stored, self._identical)
             case "equivalent":
-                return self._equivalent(sent, stored)
+                return _alike(sent, stored, self._equivalent_scalars)
             case "set":
                 sent, stored = _items(sent), _items(stored)
-                return self._all_found(sent, stored, self._equivalent) and self._all_found(
-                    stored, sent, lambda kept, given: self._equivalent(given, kept)
-                )
+                lost = not all(self._found(sent, stored, self._same))
+                return not lost and all(self._found(stored, sent, lambda b, a: self._same(a, b)))
             case "contains":
                 return self._contains(sent, stored)
+            case "excludes" if isinstance(stored, str):
+                return not any(self._contains(item, stored) for item in _items(sent))
+            case "excludes":
+                return not any(self._found(_items(sent), _items(stored), self._same))
 
     def is_vacuous(self, sent: Json) -> bool:
         """Everything contains nothing, so such a comparison is no evidence."""
         nothing = sent.strip() == "" if isinstance(sent, str) else sent in ([], {}, None)
-        return self.match == "contains" and nothing
+        return self.match in ("contains", "excludes") and nothing
 
     def _contains(self, sent: Json, stored: Json) -> bool:
         if isinstance(stored, list):
-            return self._all_found(_items(sent), stored, self._equivalent)
+            return all(self._found(_items(sent), stored, self._same))
         if isinstance(sent, dict) and isinstance(stored, dict):
-            return all(k in stored and self._equivalent(v, stored[k]) for k, v in sent.items())
+            return all(k in stored and self._same(v, stored[k]) for k, v in sent.items())
         if isinstance(sent, str) and isinstance(stored, str):
+            if self.verbatim:
+                return sent.lower() in stored.lower() if self.ignore_case else sent in stored
             return self._plain(sent) in self._plain(stored)
-        return self._equivalent(sent, stored)
+        return self._same(sent, stored)
 
     def _identical(self, sent: Json, stored: Json) -> bool:
         if self.ignore_case and isinstance(sent, str) and isinstance(stored, str):
             return sent.lower() == stored.lower()
         return _is_number(sent) == _is_number(stored) and bool(sent == stored)
 
-    def _equivalent(self, sent: Json, stored: Json) -> bool:
-        return _alike(sent, stored, self._equivalent_scalars)
+    def _same(self, sent: Json, stored: Json) -> bool:
+        return _alike(sent, stored, self._identical if self.verbatim else self._equivalent_scalars)
 
     def _equivalent_scalars(self, sent: Json, stored: Json) -> bool:
         if isinstance(sent, str) and isinstance(stored, str):
@@ -77,14 +83,14 @@ class Comparison:
     def _meaning(self, text: str) -> Hashable:
         return _instant(text.strip()) or self._plain(text)
 
-    def _all_found(
+    def _found(
         self, wanted: list[Json], among: list[Json], same: Callable[[Json, Json], bool]
-    ) -> bool:
+    ) -> Iterator[bool]:
         # Equivalent values share a bucket, which keeps long lists linear.
         buckets: defaultdict[Hashable, dict[str, Json]] = defaultdict(dict)
         for item in among:
             buckets[self._bucket(item)][repr(item)] = item
-        return all(any(same(w, i) for i in buckets[self._bucket(w)].values()) for w in wanted)
+        return (any(same(w, i) for i in buckets[self._bucket(w)].values()) for w in wanted)
 
     def _bucket(self, value: Json) -> Hashable:
         if isinstance(value, list):

@@ -1,32 +1,64 @@
-"""Contracts: for each tool, which values to take from a call and how to read its write back."""
+"""A contract: which values to take from a call, and how to read its write back."""
 
-from pathlib import Path
-from typing import Annotated, Literal, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from fourgate.core.comparison import Comparison
 from fourgate.core.documents import Json, JsonObject
 from fourgate.core.errors import ConfigError
-from fourgate.core.expectations import RecordReadback
-from fourgate.core.paths import Gap
-from fourgate.core.readbacks import MAX_DELAY_MS, Readback, VerifierCommand, load_readback
+from fourgate.core.expectations import RecordReadback, Values
+from fourgate.core.paths import Gap, look_up
+from fourgate.core.readbacks import Check, Readback, Variant, VerifierCommand, load_readback
 from fourgate.core.reasons import Reason
-from fourgate.core.selectors import Selector
-from fourgate.core.spec import Name, Spec, fault, load_document, nearest
+from fourgate.core.selectors import ErrorShape, Selector, Sources
+from fourgate.core.spec import Name, Spec, fault, nearest
+from fourgate.core.templates import names_in
 from fourgate.core.verdicts import Doubt, Recovery
+
+MAX_SETTLE_MS = 600_000
+_KNOWN_BEFORE = ("arguments", "item")
+
+
+@dataclass(frozen=True, slots=True)
+class _Use:
+    """Extracted names that a key refers to. An `early` one needs them before the call is sent."""
+
+    place: str
+    names: set[str]
+    early: bool = False
 
 
 class Contract(Spec):
     """How to check one tool's writes."""
 
+    when: JsonObject = {}
+    unless: JsonObject = {}
+    for_each: str | None = None
     extract: Annotated[dict[Name, Selector], Field(min_length=1)]
     record_id_field: Name | None = None
+    errors: list[ErrorShape] = []
+    before: Variant | None = None
     readback: Readback | None = None
+    also: list[Variant] = []
     verifier: VerifierCommand | None = None
     allowed_failure_reasons: list[Name] = []
     recovery: Recovery = "stop"
+    resources: list[Name] = []
+    settle_ms: Annotated[int, Field(ge=1, le=MAX_SETTLE_MS)] | None = None
 
-    _check: Readback | VerifierCommand = PrivateAttr()
+    _check: Check = PrivateAttr()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _variants_inherit(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or not isinstance(base := data.get("readback"), dict):
+            return data
+        before, also = data.get("before"), data.get("also")
+        also = [_variant(base, each) for each in also] if isinstance(also, list) else also
+        changed = {"before": _variant(base, before), "also": also}
+        return data | {key: value for key, value in changed.items() if key in data}
 
     @model_validator(mode="after")
     def _resolve_the_check(self) -> Self:
@@ -40,95 +72,119 @@ class Contract(Spec):
             if "allowed_failure_reasons" not in self.model_fields_set:
                 problem = "list the reasons that the verifier may give."
                 raise fault("allowed_failure_reasons", problem)
+        self._check_sources()
         self._check_names(place)
         return self
 
+    def _check_sources(self) -> None:
+        for name, selector in self.extract.items():
+            if selector.source == "item" and self.for_each is None:
+                raise fault(f"extract.{name}.source", '"item" needs "for_each".')
+            if selector.source == "before" and self.before is None:
+                raise fault(f"extract.{name}.source", 'needs a "before" read.')
+
     def _check_names(self, check_place: str) -> None:
-        used = [("record_id_field", self.record_id_field)] if self.record_id_field else []
-        if isinstance(check := self._check, RecordReadback):
-            used += [(check_place, name) for name in sorted(check.fields)]
-        for place, name in used:
+        uses = [
+            _Use("record_id_field", {self.record_id_field} if self.record_id_field else set()),
+            _Use(check_place, self._check.fields),
+            _Use("also", {name for each in self.also for name in each.fields}),
+            _Use("before", self.before.fields if self.before else set(), early=True),
+            _Use("resources", {*names_in(self.resources)}, early=True),
+        ]
+        for use, name in [(each, name) for each in uses for name in sorted(each.names)]:
             if name not in self.extract:
-                raise fault(place, f'"{name}" is not extracted. {nearest(name, [*self.extract])}')
+                advice = nearest(name, [*self.extract])
+                raise fault(use.place, f'"{name}" is not extracted. {advice}')
+            if use.early and self.extract[name].source not in _KNOWN_BEFORE:
+                raise fault(use.place, f'"{name}" is not known until the call has been made.')
 
     @property
-    def check(self) -> Readback | VerifierCommand:
+    def check(self) -> Check:
         """What runs: the inline read-back, the one that `verify_http` is given, or the command."""
         return self._check
 
     @property
+    def reads(self) -> list[Check]:
+        """Every read that this contract can make."""
+        return [self._check, *self.also, *filter(None, [self.before])]
+
+    @property
     def timeout_ms(self) -> int:
-        return min(part.timeout_ms for part in self._parts())
+        return min(part.timeout_ms for part in (self._check, self.readback, self.verifier) if part)
 
     @property
     def credentials(self) -> set[str]:
-        return {name for part in self._parts() for name in part.credentials}
+        parts = (*self.reads, self.readback, self.verifier)
+        return {name for part in parts if part for name in part.credentials}
 
-    def _parts(self) -> list[Readback | VerifierCommand]:
-        return [part for part in (self.check, self.readback, self.verifier) if part]
+    def applies_to(self, arguments: Json) -> bool:
+        wanted = (_holds(arguments, path, value) for path, value in self.when.items())
+        unwanted = (_holds(arguments, path, value) for path, value in self.unless.items())
+        return all(wanted) and not any(unwanted)
 
     def allows(self, failure_reason: str) -> bool:
         """A built-in read-back written inline has fixed reasons, and needs no list."""
         built_in = isinstance(self.readback, RecordReadback)
         return built_in or failure_reason in self.allowed_failure_reasons
 
-    def values(self, arguments: Json, response: JsonObject) -> dict[str, Json]:
-        """The extracted values of a successful call. Raises Doubt when there is no check to run."""
+    def items(self, arguments: Json) -> list[Sources]:
+        """One for each write that the call makes: each item of a batch, or else the call itself."""
+        if self.for_each is None:
+            return [Sources(arguments)]
+        batch = look_up(arguments, self.for_each)
+        if not isinstance(batch, list):
+            raise Doubt(Reason.REQUIRED_FIELD_MISSING)
+        return [Sources(arguments, item=item, position=at) for at, item in enumerate(batch)]
+
+    def shows_error(self, response: JsonObject) -> bool:
+        """Whether a success is a declared error in disguise. Raises Doubt if it is no success."""
         result = response.get("result")
         if not isinstance(result, dict) or result.get("isError"):
             raise Doubt(Reason.NOT_SUCCESS_RESULT)
-        found = {name: each.select(arguments, response) for name, each in self.extract.items()}
+        return any(shape.matches(response) for shape in self.errors)
+
+    def values(self, sources: Sources) -> Values:
+        """The extracted values; without a response, those known before the call. Raises Doubt."""
+        early = sources.response is None
+        wanted = {n: s for n, s in self.extract.items() if not early or s.source in _KNOWN_BEFORE}
+        found = {name: selector.select(sources) for name, selector in wanted.items()}
         values = {name: value for name, value in found.items() if not isinstance(value, Gap)}
-        if any(values.get(name) in (None, "") for name in self._record_ids()):
+        if not early and any(values.get(name) in (None, "") for name in self._record_ids()):
             raise Doubt(Reason.SUCCESS_WITHOUT_RECORD_ID)
-        if any(name not in values and not each.optional for name, each in self.extract.items()):
+        if any(name not in values and not each.optional for name, each in wanted.items()):
             raise Doubt(Reason.REQUIRED_FIELD_MISSING)
         return values
 
     def _record_ids(self) -> list[str]:
         if self.record_id_field:
             return [self.record_id_field]
-        if isinstance(check := self.check, RecordReadback):
+        if isinstance(check := self._check, RecordReadback):
             return [name for name in check.locators if self.extract[name].source == "result"]
         names = [n for n, s in self.extract.items() if s.source == "result" and not s.optional]
         return [name for name in names if name.lower().endswith("id") or len(names) == 1]
 
 
-def _in_process(verifier: VerifierCommand, place: str) -> Readback | VerifierCommand:
+def _variant(base: JsonObject, changes: Json) -> Json:
+    """A read-back that looks where `base` does, except as `changes` say, and expects its own."""
+    if not isinstance(changes, dict):
+        return changes
+    if changes.get("type", base.get("type")) != base.get("type"):
+        base = {}
+    own = ("expect", "expected_fields", "description")
+    variant = {key: value for key, value in base.items() if key not in own} | changes
+    if variant.get("type") != "command" and "expected_fields" not in variant:
+        variant.setdefault("expect", "exists")
+    return variant
+
+
+def _holds(arguments: Json, path: str, wanted: Json) -> bool:
+    value, choices = look_up(arguments, path), wanted if isinstance(wanted, list) else [wanted]
+    return any(Comparison("exact").holds(choice, value) for choice in choices)
+
+
+def _in_process(verifier: VerifierCommand, place: str) -> Check:
     try:
         file = verifier.readback_file
         return load_readback(file) if file else verifier
     except (ValueError, ConfigError) as error:
         raise fault(place, str(error)) from None
-
-
-class Contracts(Spec):
-    """runtime.json"""
-
-    contract_version: Literal[1]
-    tools: Annotated[dict[Name, Contract], Field(min_length=1)]
-
-    @model_validator(mode="after")
-    def _each_can_fail_in_time(self) -> Self:
-        for tool, contract in self.tools.items():
-            readback = contract.readback
-            if not (contract.allowed_failure_reasons or isinstance(readback, RecordReadback)):
-                raise fault(f"tools.{tool}.allowed_failure_reasons", "list at least one reason.")
-            stated = readback and "timeout_ms" in readback.model_fields_set
-            if stated and contract.timeout_ms > MAX_DELAY_MS:
-                problem = f"a reply may be delayed by at most {MAX_DELAY_MS} ms."
-                raise fault(f"tools.{tool}.readback.timeout_ms", problem)
-        return self
-
-    @property
-    def credentials(self) -> set[str]:
-        """Every variable that holds a read credential. The server must see none of them."""
-        return {name for contract in self.tools.values() for name in contract.credentials}
-
-    def for_call(self, tool: str, arguments: Json) -> Contract | None:
-        """The contract that protects this call, if one does."""
-        return self.tools.get(tool)
-
-
-def load_contracts(path: Path | str) -> Contracts:
-    return load_document(Path(path), Contracts)

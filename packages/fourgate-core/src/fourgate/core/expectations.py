@@ -1,18 +1,22 @@
 """What a record should look like after a write, and the verdict on the record that was found."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from fourgate.core.comparison import Comparison, Match
 from fourgate.core.documents import Json
+from fourgate.core.edits import EditedText
 from fourgate.core.paths import Gap, look_up, values_at
 from fourgate.core.reasons import Reason
 from fourgate.core.spec import Name, Spec, fault
 from fourgate.core.verdicts import Failed, Mismatch, Outcome, Passed, Trace, Unknown
 
 Values = Mapping[str, Json]
+
+_BEST_FIRST = ("pass", "unknown", "fail")
 
 
 class ExpectedField(Spec):
@@ -32,7 +36,7 @@ class RecordReadback(Spec):
 
     default_match: ClassVar[Match] = "equivalent"
 
-    expect: Literal["present", "absent"] = "present"
+    expect: Literal["present", "absent", "exists"] = "present"
     expected_fields: dict[
         Annotated[str, Field(max_length=1024)],
         Annotated[
@@ -47,8 +51,9 @@ class RecordReadback(Spec):
     def _has_something_to_check(self) -> Self:
         if self.expect == "present" and not self.expected_fields:
             raise fault("expected_fields", 'name a field to compare, or set "expect": "absent".')
-        if self.expect == "absent" and self.expected_fields:
-            raise fault("expected_fields", "an absent record has no fields. Remove this key.")
+        if self.expect != "present" and self.expected_fields:
+            problem = f'"expect": "{self.expect}" compares no fields. Remove this key.'
+            raise fault("expected_fields", problem)
         return self
 
     @property
@@ -70,14 +75,24 @@ class RecordReadback(Spec):
         """The verdict when the system of record says that there is no such record."""
         return Passed() if self.expect == "absent" else Failed(Reason.RECORD_MISSING)
 
+    def judge_among(self, records: Sequence[Json], values: Values) -> Outcome:
+        """The verdict on the records that a search found. One that fits is enough."""
+        judged = [(self.judge(record, values), record) for record in records]
+        if not judged:
+            return self.judge_missing()
+        outcome, record = min(judged, key=lambda pair: _BEST_FIRST.index(pair[0].status))
+        return replace(outcome, trace=replace(outcome.trace, body=record))
+
     def judge(self, record: Json, values: Values) -> Outcome:
         """The verdict on a record that was found. An optional value not in `values` is skipped."""
-        if self.expect == "absent":
-            shown = record and not _reports_error(record)
-            return Failed(Reason.RECORD_PRESENT) if shown else Unknown(Reason.READBACK_UNCONFIRMED)
+        if self.expect != "present":
+            if not record or reports_error(record):
+                return Unknown(Reason.READBACK_UNCONFIRMED)
+            return Passed() if self.expect == "exists" else Failed(Reason.RECORD_PRESENT)
         compared, mismatches, unseen = [], [], False
         for path, expected in self.expected_fields.items():
-            comparison = Comparison(expected.match or self.default_match, expected.ignore_case)
+            match, verbatim = expected.match or self.default_match, self.default_match == "exact"
+            comparison = Comparison(match, expected.ignore_case, verbatim)
             if expected.field not in values or comparison.is_vacuous(values[expected.field]):
                 continue
             compared.append(path)
@@ -85,7 +100,7 @@ class RecordReadback(Spec):
             stored = _stored(record, path, sent, comparison)
             if isinstance(stored, Gap):
                 unseen = True
-            elif not comparison.holds(sent, stored):
+            elif not _holds(comparison, sent, stored):
                 mismatches.append(Mismatch(path, sent, stored))
         trace = Trace(compared=tuple(sorted(compared)), mismatches=tuple(mismatches))
         if mismatches:
@@ -96,6 +111,13 @@ class RecordReadback(Spec):
         return Passed(trace=trace) if compared else Unknown(Reason.NOTHING_TO_COMPARE, trace)
 
 
+def _holds(comparison: Comparison, sent: Json, stored: Json) -> bool:
+    if isinstance(sent, EditedText) and isinstance(stored, str):
+        forgiven = comparison.match != "exact" and comparison.holds(str(sent), stored)
+        return (forgiven and sent.changes_text) or sent.is_stored_in(stored)
+    return comparison.holds(sent, stored)
+
+
 def _stored(record: Json, path: str, sent: Json, comparison: Comparison) -> Json | Gap:
     """What the record holds at `path`, or a gap where it is no evidence either way."""
     stored = look_up(record, path)
@@ -103,11 +125,11 @@ def _stored(record: Json, path: str, sent: Json, comparison: Comparison) -> Json
         # An item that lacks the path takes nothing away from what the other items contain.
         rest = [*values_at(record, path)]
         stored = rest if comparison.holds(sent, rest) else stored
-    if stored in (None, [], Gap.NULL_PARENT) and _reports_error(record):
+    if stored in (None, [], Gap.NULL_PARENT) and reports_error(record):
         return Gap.ABSENT
     return None if stored is Gap.NULL_PARENT and not comparison.holds(sent, None) else stored
 
 
-def _reports_error(record: Json) -> bool:
+def reports_error(record: Json) -> bool:
     """A null beside an error, as in {"data": null, "errors": [...]}, is a read that failed."""
     return isinstance(record, dict) and bool(record.get("error") or record.get("errors"))

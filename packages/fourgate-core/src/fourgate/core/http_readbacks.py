@@ -112,7 +112,9 @@ class GithubIssueReadback(RecordReadback):
     """GET an issue from GitHub or GitHub Enterprise."""
 
     type: Literal["github_issue"]
-    repository: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+/[A-Za-z0-9._-]+$")]
+    repository: Annotated[
+        str, Field(pattern=r"^([A-Za-z0-9_-]+|\{\w+\})/([A-Za-z0-9._-]+|\{\w+\})$")
+    ]
     issue_number_field: Name
     token_env: Variable
     base_url: Url = "https://api.github.com"
@@ -120,14 +122,16 @@ class GithubIssueReadback(RecordReadback):
 
     @property
     def locators(self) -> list[str]:
-        return [self.issue_number_field]
+        return [self.issue_number_field, *PLACEHOLDER.findall(self.repository)]
 
     @property
     def credentials(self) -> list[str]:
         return [self.token_env]
 
     def url(self, values: Values) -> str:
-        number = str(values.get(self.issue_number_field)).strip()
+        number = str(values.get(self.issue_number_field)).strip().removesuffix(".0")
         if not re.fullmatch("[1-9][0-9]{0,18}", number):
             raise Doubt(Reason.READBACK_SELECTOR_INVALID)
-        return fill_url(f"{self.base_url.rstrip('/')}/repos/{self.repository}/issues/{number}", {})
+        return fill_url(
+            f"{self.base_url.rstrip('/')}/repos/{self.repository}/issues/{number}", values
+        )

@@ -6,9 +6,10 @@ from itertools import dropwhile
 from pathlib import Path
 from typing import Annotated, Literal, TypeAlias
 
-from pydantic import AfterValidator, Field, RootModel, ValidationInfo
+from pydantic import AfterValidator, Field, RootModel, ValidationInfo, WithJsonSchema
 
 from fourgate.core.http_readbacks import GithubIssueReadback, HttpReadback
+from fourgate.core.search_readbacks import FileReadback, McpReadback, SqlReadback
 from fourgate.core.spec import Spec, Variable, fault, load_document
 
 MAX_DELAY_MS = 2000
@@ -30,6 +31,11 @@ class VerifierCommand(Spec):
     timeout_ms: Annotated[int, Field(ge=1, le=MAX_DELAY_MS)]
     cwd: Annotated[str, AfterValidator(_existing_folder)] | None = None
     secret_env: list[Variable] = []
+
+    @property
+    def fields(self) -> set[str]:
+        """A command is given every value, and names none."""
+        return set()
 
     @property
     def credentials(self) -> list[str]:
@@ -55,8 +61,13 @@ class CommandReadback(VerifierCommand):
 
 
 Readback: TypeAlias = Annotated[
-    HttpReadback | GithubIssueReadback | CommandReadback, Field(discriminator="type")
+    HttpReadback | GithubIssueReadback | FileReadback | SqlReadback | McpReadback | CommandReadback,
+    Field(discriminator="type"),
 ]
+Check: TypeAlias = Readback | VerifierCommand
+
+# A read-back as a contract's `before` and `also` write it: only the keys that differ.
+Variant: TypeAlias = Annotated[Readback, WithJsonSchema({"type": "object"})]
 
 
 class ReadbackFile(RootModel[Readback], defer_build=True):

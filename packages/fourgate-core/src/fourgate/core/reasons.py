@@ -44,6 +44,11 @@ class Reason(StrEnum):
         "The tool reported a change to something that was not there before the call.",
         "Check the name or id, including its letter case.",
     )
+    STATE_UNCHANGED = (
+        "state_unchanged",
+        "The tool reported success, but the system is exactly as it was before the call.",
+        "Treat the write as lost. The server may not commit this kind of statement.",
+    )
     ERROR_AS_SUCCESS = (
         "error_as_success",
         "The tool reported success, but its reply is an error.",
@@ -87,7 +92,7 @@ class Reason(StrEnum):
     )
     CALLS_OVERLAPPED = (
         "calls_overlapped",
-        "Other calls wrote the same resource meanwhile, and this one's effect cannot be told apart.",
+        "Other calls wrote the same resource meanwhile, so this one's effect is unclear.",
         "Use enforce, which sends such calls one at a time.",
     )
     CALL_CANCELLED = (
@@ -236,5 +241,6 @@ _FINDINGS = {
     Reason.FIELD_MISMATCH,
     Reason.RECORD_PRESENT,
     Reason.NOTHING_TO_CHANGE,
+    Reason.STATE_UNCHANGED,
     Reason.ERROR_AS_SUCCESS,
 }

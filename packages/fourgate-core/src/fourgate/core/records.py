@@ -34,9 +34,19 @@ class OutcomeRecord(Record):
     checked_fields: list[str] = []
     mismatched_fields: list[str] | None = None
     gate_ms: int | None = None
+    evidence: Literal["same_server"] | None = None
 
     @classmethod
-    def of(cls, outcome: Outcome, *, server: str, tool: str, mode: Mode, gate_ms: int) -> Self:
+    def of(
+        cls,
+        outcome: Outcome,
+        *,
+        server: str,
+        tool: str,
+        mode: Mode,
+        gate_ms: int,
+        same_server: bool = False,
+    ) -> Self:
         differing = outcome.mismatched_fields if isinstance(outcome, Failed) else ()
         return cls(
             server=server,
@@ -47,6 +57,7 @@ class OutcomeRecord(Record):
             checked_fields=list(outcome.checked_fields),
             mismatched_fields=list(differing) or None,
             gate_ms=gate_ms,
+            evidence="same_server" if same_server else None,
         )
 
 
@@ -67,6 +78,14 @@ class SilentEmptyRecord(Record):
     event: Literal["silent_empty"] = "silent_empty"
     tool: str
     mode: Mode
+
+
+class HintRecord(Record):
+    """Something about a tool with no contract that is worth a look. It is never a verdict."""
+
+    event: Literal["hint"] = "hint"
+    hint: Literal["uncontracted_write", "error_like_success"]
+    tool: str
 
 
 class ObserveRecord(Record):

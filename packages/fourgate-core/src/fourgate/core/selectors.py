@@ -4,11 +4,14 @@ import json
 import re
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from fourgate.core.documents import Json
+from fourgate.core.comparison import Comparison
+from fourgate.core.documents import Json, JsonObject
+from fourgate.core.edits import EditedText
 from fourgate.core.paths import Gap, look_up, values_at
 from fourgate.core.reasons import Reason
 from fourgate.core.spec import Spec, fault
@@ -19,22 +22,52 @@ _OBJECT_START = re.compile(r'\{\s*"')
 _DECODER = json.JSONDecoder()
 
 
+@dataclass(frozen=True, slots=True)
+class Sources:
+    """What selectors pick from, for one write."""
+
+    arguments: Json
+    response: JsonObject | None = None
+    item: Json = None
+    position: int | None = None  # the item's, in its batch
+    before: Json = None
+    overlapped: bool = False
+
+
+class Replace(Spec):
+    """Where the arguments hold an edit's old and new text, or lists of them."""
+
+    old: str
+    new: str
+
+    def apply(self, text: Json, sources: Sources) -> EditedText | Gap:
+        found: list[Json] = [look_up(sources.arguments, path) for path in (self.old, self.new)]
+        olds, news = (each if isinstance(each, list) else [each] for each in found)
+        if len(olds) != len(news) or not all(isinstance(t, str) for t in [text, *olds, *news]):
+            return Gap.ABSENT
+        return EditedText(text, list(zip(olds, news, strict=True)), overlapped=sources.overlapped)
+
+
 class Selector(Spec):
     """Where one value comes from."""
 
-    source: Literal["arguments", "result"]
+    source: Literal["arguments", "result", "item", "before"]
     path: Annotated[str, Field(max_length=1024)]
     parse: Literal["regex", "embedded_json"] | None = None
     pattern: Annotated[str, Field(min_length=1, max_length=256)] | None = None
     group: int | str = 1
     field: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
+    replace: Replace | None = None
     optional: bool = False
+    ignore: list[Json] = []
 
     @model_validator(mode="after")
     def _keys_fit_the_parse(self) -> Self:
         for key, parse in (("pattern", "regex"), ("field", "embedded_json")):
             if (getattr(self, key) is None) == (self.parse == parse):
                 raise fault(key, f'"{key}" and "parse": "{parse}" go together.')
+        if self.replace and (self.source != "before" or self.parse):
+            raise fault("replace", 'goes with "source": "before", and without "parse".')
         if self.pattern is not None:
             try:
                 compiled = re.compile(self.pattern)
@@ -44,13 +77,23 @@ class Selector(Spec):
                 raise fault("group", f"the pattern has no group {self.group}. Add (parentheses).")
         return self
 
-    def select(self, arguments: Json, response: Json) -> Json | Gap:
-        root = arguments if self.source == "arguments" else response
+    def select(self, sources: Sources) -> Json | Gap:
+        value = self._find(sources)
+        ignored = any(Comparison("exact").holds(each, value) for each in self.ignore)
+        return Gap.ABSENT if ignored else value
+
+    def _find(self, sources: Sources) -> Json | Gap:
+        root = sources.response if self.source == "result" else getattr(sources, self.source)
+        path = self.path
+        if sources.position is not None:
+            path = ".".join(str(sources.position) if s == "#" else s for s in path.split("."))
+        if self.replace:
+            return self.replace.apply(look_up(root, path), sources)
         if self.parse is None:
-            return look_up(root, self.path)
+            return look_up(root, path)
         search = self._captures if self.parse == "regex" else self._embedded_values
         deadline = time.monotonic() + SEARCH_SECONDS
-        texts = (text for text in values_at(root, self.path) if isinstance(text, str))
+        texts = (text for text in values_at(root, path) if isinstance(text, str))
         try:
             return next((value for text in texts for value in search(text, deadline)), Gap.ABSENT)
         except TimeoutError:
@@ -76,6 +119,20 @@ class Selector(Spec):
             for candidate in _objects(outer):
                 if not isinstance(value := look_up(candidate, self.field or ""), Gap):
                     yield value
+
+
+class ErrorShape(Selector):
+    """How an error looks when the server returns it as a success."""
+
+    source: Literal["result"] = "result"
+    equals: Json = None
+
+    def matches(self, response: JsonObject) -> bool:
+        """Whether the selector finds `equals`; without that key, anything but an empty value."""
+        found = self.select(Sources(None, response))
+        if "equals" in self.model_fields_set:
+            return Comparison("exact").holds(self.equals, found)
+        return not isinstance(found, Gap) and bool(found)
 
 
 def _left(deadline: float) -> float:

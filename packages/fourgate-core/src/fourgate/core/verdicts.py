@@ -44,6 +44,7 @@ class Failed:
     checked_fields: tuple[str, ...] = ()
     mismatched_fields: tuple[str, ...] = ()
     recovery: Recovery = "stop"
+    items: tuple[int, ...] = ()  # in a batch, the positions of those that failed
     trace: Trace = field(default=Trace(), repr=False, compare=False)
 
 

@@ -1,10 +1,12 @@
 """What the relay asks its shell to do. The relay itself does no I/O."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from fourgate.core import Contract, Json, JsonObject, Outcome, Record
+from fourgate.proxy.protocol import Era
+from fourgate.verify import CallContext
 
 
 @dataclass(slots=True)
@@ -39,13 +41,26 @@ class Wake:
 
 
 @dataclass(slots=True)
+class ReadBefore:
+    """Read the state before a call, and pass `then` with it to `Relay.resume`."""
+
+    contract: Contract
+    arguments: Json
+    context: CallContext
+    era: Era
+    then: Callable[[Sequence[Outcome]], None]
+
+
+@dataclass(slots=True)
 class Verify:
     """Read a write back, and pass `then` with the outcome to `Relay.resume`."""
 
     contract: Contract
     arguments: Json
     response: JsonObject
+    context: CallContext
+    era: Era
     then: Callable[[Outcome], None]
 
 
-Action: TypeAlias = ToClient | ToServer | Log | Warn | Wake | Verify
+Action: TypeAlias = ToClient | ToServer | Log | Warn | Wake | ReadBefore | Verify

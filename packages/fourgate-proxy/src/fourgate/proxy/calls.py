@@ -1,11 +1,11 @@
 """Following a tool call to its final result, through input requests and tasks."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
-from fourgate.core import Contract, Json, JsonObject, Outcome, Reason
+from fourgate.core import Json, JsonObject, Outcome, Reason
 from fourgate.proxy.link import Link, ToolRequest
 from fourgate.proxy.passage import Passage, object_at
 from fourgate.proxy.pending import Request
@@ -34,15 +34,15 @@ class Call:
     tool: str
     arguments: Json
     meta: JsonObject
-    contract: Contract | None
-    answered_at: float | None = None
     outcome: Outcome | None = None
-    delayed: list[Reply] = field(default_factory=list)
 
 
 class Watcher(Protocol):
     def finished(self, call: Call, reply: Reply) -> None:
         """The final result came, and the watcher delivers it. A task's may come more than once."""
+
+    def paused(self, call: Call) -> None:
+        """The server asked for input. If the client gives it, the call is submitted again."""
 
     def lost(self, call: Call, reason: Reason) -> None:
         """No final result is to be expected."""
@@ -63,6 +63,7 @@ class Follower:
         for call, state in self._awaiting_input.items():
             if (call.tool, state, call.arguments) == retried:
                 del self._awaiting_input[call]
+                request.continues = True
                 return call
         return None
 
@@ -73,9 +74,9 @@ class Follower:
             on_reply = partial(self._answered, call, "task" in request.passage.params)
             on_lost = partial(self._watcher.lost, call)
             self._link.asked_of_server.add(Request(message["id"], "tools/call", on_reply, on_lost))
-        else:
-            self._watcher.lost(call, Reason.NO_RESPONSE)
         request.passage.forward()
+        if "id" not in message:
+            self._watcher.lost(call, Reason.NO_RESPONSE)
 
     def on_task_reply(self, method: str, params: JsonObject) -> Callable[[Passage], None]:
         """What to do with the reply to one of TASK_REQUESTS."""
@@ -110,6 +111,7 @@ class Follower:
         elif result.get("resultType") == "input_required":
             self._await_input(call, result.get("requestState"))
             passage.forward()
+            self._watcher.paused(call)
         else:
             self._watcher.finished(call, Reply(passage, passage.message))
 

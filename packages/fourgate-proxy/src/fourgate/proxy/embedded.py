@@ -157,6 +157,13 @@ class Embedded:
         shown: str | None = reply["result"].get("instructions")
         return shown
 
+    def roots_given(self, result: JsonObject) -> None:
+        """Let the engine overhear the client's folders, in which a read-back may look."""
+        if not self.ended:
+            request_id = next(self._ids)
+            self._hear(_frame(id=request_id, method="roots/list"))
+            self._engine.from_client(_frame(id=request_id, result=result))
+
     def notified(self, method: str, params: JsonObject | None, *, delivered: bool) -> None:
         """Hear a notification, and announce it in due course unless it is `delivered` already."""
         frame = encode(notification(method, params))
@@ -237,7 +244,7 @@ class Embedded:
 
     def send(self, frame: bytes) -> None:
         message = json.loads(frame)
-        if self.ended:
+        if self.ended or "method" not in message:
             return
         if message["method"] == CANCELLED:
             # For the caller's own requests, the SDK has told the server already.
@@ -246,7 +253,7 @@ class Embedded:
         elif exchange := self._exchanges.get(message["id"]):
             exchange.admitted = True
             exchange.moved.set()
-        else:
+        elif isinstance(message["id"], str):  # a number is a caller's, and never sent from here
             task = self._own[message["id"]] = asyncio.create_task(self._ask(message))
             task.add_done_callback(lambda _: self._own.pop(message["id"]))
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import traceback
-from collections.abc import Callable, Coroutine
-from typing import Any, assert_never
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import replace
+from typing import Any, TypeVar, assert_never
 
-from fourgate.core import MAX_DELAY_MS, Outcome, Reason, Unknown
-from fourgate.proxy.actions import Action, Log, ToClient, ToServer, Verify, Wake, Warn
+from fourgate.core import MAX_DELAY_MS, Json, JsonObject, Reason, Unknown
+from fourgate.proxy.actions import Action, Log, ReadBefore, ToClient, ToServer, Verify, Wake, Warn
 from fourgate.proxy.journal import Journal
 from fourgate.proxy.passage import Send
 from fourgate.proxy.pins import PinStore, Warden, pin_key
@@ -14,7 +15,9 @@ from fourgate.proxy.relay import Relay
 from fourgate.proxy.settings import Settings
 from fourgate.proxy.upstream import Target
 from fourgate.proxy.wire import Frame
-from fourgate.verify import Verifier
+from fourgate.verify import CallContext, Verifier
+
+T = TypeVar("T")
 
 
 class Engine:
@@ -38,7 +41,7 @@ class Engine:
         self._closed = False
         self.upstream = target.open(self._from_server, on_change, settings.credentials)
         if settings.contracts:
-            self._spawn(self._verifier.warm_up(c.check for c in settings.contracts.tools.values()))
+            self._spawn(self._verifier.warm_up(c.check for _, c in settings.contracts.each()))
 
     def from_client(self, frame: Frame) -> None:
         self.perform(self.relay.from_client(frame))
@@ -58,7 +61,9 @@ class Engine:
                 case Warn():
                     self._journal.warn(action.text)
                 case Wake():
-                    self._loop.call_later(action.seconds, self._wake, action.then)
+                    self._loop.call_later(action.seconds, self._resume, action.then)
+                case ReadBefore():
+                    self._spawn(self._read_before(action))
                 case Verify():
                     self._spawn(self._verify(action))
                 case _:
@@ -75,25 +80,51 @@ class Engine:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._verifier.__aexit__()
 
-    def _wake(self, then: Callable[[], None]) -> None:
+    def _resume(self, then: Callable[..., None], *results: object) -> None:
         if not self._closed:
-            self.perform(self.relay.resume(then))
+            self.perform(self.relay.resume(then, *results))
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = self._loop.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 
+    async def _read_before(self, job: ReadBefore) -> None:
+        reading = self._verifier.read_before(
+            job.contract, job.arguments, self._context(job), limit_ms=MAX_DELAY_MS
+        )
+        state = await self._failing_open(reading, [Unknown(Reason.INTERNAL_ERROR)])
+        self._resume(job.then, state)
+
     async def _verify(self, job: Verify) -> None:
-        outcome: Outcome
+        check = self._verifier.check(
+            job.contract, job.arguments, job.response, self._context(job), limit_ms=MAX_DELAY_MS
+        )
+        self._resume(job.then, await self._failing_open(check, Unknown(Reason.INTERNAL_ERROR)))
+
+    async def _failing_open(self, work: Awaitable[T], otherwise: T) -> T:
         try:
-            outcome = await self._verifier.check(
-                job.contract, job.arguments, job.response, limit_ms=MAX_DELAY_MS
-            )
-        except Exception as error:  # noqa: BLE001 - verification fails open, whatever went wrong
+            return await work
+        except Exception as error:  # noqa: BLE001 - whatever went wrong, the traffic goes on
             self._journal.warn(f"a check failed with {whereabouts(error)}")
-            outcome = Unknown(Reason.INTERNAL_ERROR)
-        self.perform(self.relay.resume(job.then, outcome))
+            return otherwise
+
+    def _context(self, job: ReadBefore | Verify) -> CallContext:
+        async def call_tool(tool: str, arguments: Json) -> JsonObject:
+            if self.upstream.ended:
+                return {}
+            responses: asyncio.Queue[JsonObject] = asyncio.Queue()
+            request, actions = self.relay.call_read_tool(
+                job.era, tool, arguments, responses.put_nowait
+            )
+            self.perform(actions)
+            try:
+                return await responses.get()
+            finally:
+                if request:
+                    self.relay.forget(request)
+
+        return replace(job.context, call_tool=call_tool)
 
 
 def whereabouts(error: BaseException) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from fourgate.core import GateRecord, Json, JsonObject
-from fourgate.core.drift import ChangeKind, Decision, Posture
+from fourgate.core.drift import ChangeKind, Decision, Posture, by_name
 from fourgate.proxy import notices
 from fourgate.proxy.link import Link, ToolRequest
 from fourgate.proxy.lister import Lister
@@ -171,6 +171,11 @@ class Gate:
         else:
             # A page can show that a tool is bad, but not that no other page says so.
             self._rulings |= {name: ruling for name, ruling in rulings.items() if ruling.held}
+        listed = self._link.definitions
+        if complete:
+            listed = {name: copies[0] for name, copies in by_name(tools).items()}
+        held = {name for name, ruling in rulings.items() if ruling.held}
+        self._link.definitions = {name: tool for name, tool in listed.items() if name not in held}
         self._watch_for_approval()
         return rulings
 

@@ -19,6 +19,8 @@ class ToolRequest:
 
     passage: Passage
     tool: str
+    continues: bool = False  # it brings the input that an earlier request was asked for
+    on_withdrawn: Callable[[], None] | None = None
 
     @property
     def arguments(self) -> Json:
@@ -37,6 +39,8 @@ class Link:
         self.asked_of_server = Pending()
         self.asked_of_client = Pending()
         self.unsent: set[ToolRequest] = set()
+        self.definitions: dict[str, JsonObject] = {}  # of the listed tools that are not held
+        self.client_roots: list[str] = []
         # The client cannot guess these, so they never collide with its ids.
         self._own_ids = (f"fourgate-{os.urandom(4).hex()}-{n}" for n in count(1))
 

@@ -10,6 +10,8 @@ from collections.abc import Sequence
 
 from fourgate.core import Failed, Json, JsonObject, Reason, blocks_of, text_of
 
+MAX_ITEMS_NAMED = 20
+
 _STATE = {
     Reason.RECORD_MISSING.value: "the record does not exist in the system of record. "
     "The write did not happen.",
@@ -17,6 +19,12 @@ _STATE = {
     "Do not create it again, which would make a duplicate.",
     Reason.RECORD_PRESENT.value: "the record still exists in the system of record. "
     "It was not removed.",
+    Reason.NOTHING_TO_CHANGE.value: "what it was asked to change did not exist before the call, "
+    "so nothing was changed. Check the name or id, including its letter case.",
+    Reason.STATE_UNCHANGED.value: "nothing was saved: the system of record is as it was before the "
+    "call, and no new record exists.",
+    Reason.ERROR_AS_SUCCESS.value: "its reply, which follows, is an error. Take it that the write "
+    "did not happen and that no new record exists.",
 }
 _OTHER_STATE = (
     "a check of the system of record failed ({reason}). "
@@ -34,12 +42,18 @@ def outcome_failed(tool: str, failed: Failed, result: JsonObject) -> JsonObject:
     state = state.format(
         fields=", ".join(failed.mismatched_fields) or "a field", reason=failed.reason
     )
+    if failed.items:
+        numbers = ", ".join(str(position + 1) for position in failed.items[:MAX_ITEMS_NAMED])
+        more = " and more" if len(failed.items) > MAX_ITEMS_NAMED else ""
+        state = f"for item {numbers}{more} of the batch {state} Leave any other items as they are."
     message = f"The tool reported success, but {state} {_RECOVERY[failed.recovery]}"
-    evidence = {
+    evidence: JsonObject = {
         "reason_code": failed.reason,
         "checked_fields": failed.checked_fields,
         "mismatched_fields": failed.mismatched_fields,
     }
+    if failed.items:
+        evidence["failed_items"] = failed.items
     notice = _notice("outcome_failed", tool, evidence, failed.recovery, message)
     blocks = blocks_of(result)
     structured = result.get("structuredContent")

@@ -51,6 +51,19 @@ def error_response(request_id: Json, code: int, message: str) -> JsonObject:
     return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
 
 
+def folders_in(roots_result: JsonObject) -> list[str]:
+    """The local folders in a client's answer to roots/list."""
+    from urllib.request import url2pathname
+
+    roots = roots_result.get("roots")
+    uris = (
+        [str(root.get("uri")) for root in roots if isinstance(root, dict)]
+        if isinstance(roots, list)
+        else []
+    )
+    return [url2pathname(uri.removeprefix("file://")) for uri in uris if uri.startswith("file:///")]
+
+
 class Pages:
     """Gathers the pages of one tool list."""
 

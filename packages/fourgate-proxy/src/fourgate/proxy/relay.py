@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import ParamSpec
 
-from fourgate.core import Json, Reason
+from fourgate.core import Json, JsonObject, Reason
 from fourgate.proxy.actions import Action
 from fourgate.proxy.calls import TASK_NOTIFICATIONS, TASK_REQUESTS
 from fourgate.proxy.gate import Gate
@@ -15,7 +15,14 @@ from fourgate.proxy.outcomes import OutcomeGuard
 from fourgate.proxy.passage import Batch, Passage, Send
 from fourgate.proxy.pending import Pending, Request, key_of
 from fourgate.proxy.pins import Warden
-from fourgate.proxy.protocol import INTERNAL_ERROR, INVALID_REQUEST, LIST_CHANGED, error_response
+from fourgate.proxy.protocol import (
+    INTERNAL_ERROR,
+    INVALID_REQUEST,
+    LIST_CHANGED,
+    Era,
+    error_response,
+    folders_in,
+)
 from fourgate.proxy.settings import Settings
 from fourgate.proxy.wire import Frame, Unanswered, Unreadable, encode, parse
 
@@ -52,6 +59,23 @@ class Relay:
         """Go on from an action that the shell has carried out."""
         then(*args, **kwargs)
         return self._actions()
+
+    def call_read_tool(
+        self, era: Era, tool: str, arguments: Json, then: Callable[[JsonObject], None]
+    ) -> tuple[Request | None, list[Action]]:
+        """Call a tool for a read-back. `then` gets the response: an empty one if there is none."""
+        if tool not in self._link.definitions:
+            then({})
+            return None, []
+        params = {"name": tool, "arguments": arguments}
+        request = self._link.ask(
+            era, "tools/call", params, lambda reply: then(reply.message), lambda _: then({})
+        )
+        return request, self._actions()
+
+    def forget(self, request: Request) -> None:
+        """Stop waiting for the response to a request of Fourgate's own."""
+        self._link.asked_of_server.cancel(request.id)
 
     def server_ended(self, reason: Reason = Reason.NO_RESPONSE) -> list[Action]:
         """No more will come from the server. Checks that are under way go on."""
@@ -134,9 +158,11 @@ class Relay:
             self._link.later(LATE_REPLY_SECONDS, lambda: request.on_lost(Reason.CALL_CANCELLED))
 
     def _withdraw(self, requests: list[ToolRequest]) -> None:
+        self._link.unsent.difference_update(requests)
         for request in requests:
-            self._link.unsent.discard(request)
             request.passage.drop()
+            if request.on_withdrawn:
+                request.on_withdrawn()
 
     def _server_said(self, passage: Passage) -> None:
         message = passage.message
@@ -148,12 +174,17 @@ class Relay:
             self._guard.follower.task_notified(passage)
         else:
             if "id" in message:
-                self._link.asked_of_client.add(Request(message["id"], str(method)))
+                on_reply = self._note_roots if method == "roots/list" else Passage.forward
+                self._link.asked_of_client.add(Request(message["id"], str(method), on_reply))
             elif method == "notifications/cancelled":
                 self._link.asked_of_client.cancel(passage.params.get("requestId"))
             elif method == LIST_CHANGED:
                 self._gate.lister.list_changed()
             passage.forward()
+
+    def _note_roots(self, passage: Passage) -> None:
+        self._link.client_roots = folders_in(passage.result) or self._link.client_roots
+        passage.forward()
 
     def _answer(self, passage: Passage, pending: Pending, sender: str) -> None:
         message = passage.message

@@ -34,6 +34,10 @@ class Hooks(ABC):
         self._session, self._settings, self._journal = session, settings, journal
         self._embedded: Embedded | None = None
         self._intercept_requests()
+        # The SDK offers roots to the server whenever the callback is not its default.
+        self._list_roots = session._list_roots_callback
+        if getattr(self._list_roots, "__name__", "") != "_default_list_roots_callback":
+            session._list_roots_callback = self._give_roots
 
     @abstractmethod
     def _intercept_requests(self) -> None: ...
@@ -68,6 +72,11 @@ class Hooks(ABC):
     async def settle(self) -> None:
         if self._embedded:
             await self._embedded.settle()
+
+    async def _give_roots(self, context: Any) -> Any:
+        result = await self._list_roots(context)
+        self._started().roots_given(result.model_dump(by_alias=True, mode="json"))
+        return result
 
     def _started(self) -> Embedded:
         if self._embedded is None:

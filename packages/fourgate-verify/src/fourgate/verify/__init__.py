@@ -2,17 +2,25 @@
 
 from fourgate.core import Failed, Outcome, Passed, Unknown, load_contracts, load_readback
 from fourgate.verify import host
+from fourgate.verify.context import CallContext
+from fourgate.verify.packs import find_packs, load_pack
+from fourgate.verify.resources import Resource, resources_of
 from fourgate.verify.verifier import Verifier, averify, verify
 
 __all__ = [
+    "CallContext",
     "Failed",
     "Outcome",
     "Passed",
+    "Resource",
     "Unknown",
     "Verifier",
     "averify",
+    "find_packs",
     "host",
     "load_contracts",
+    "load_pack",
     "load_readback",
+    "resources_of",
     "verify",
 ]

@@ -26,25 +26,24 @@ GITHUB_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version
 MAX_TRANSFERS = 3
 
 
-async def read_http(
+async def read_api(
     pool: Pool,
-    readback: HttpReadback,
-    url: str,
+    readback: HttpReadback | GithubIssueReadback,
     values: Values,
     environ: Mapping[str, str],
 ) -> Outcome:
+    if isinstance(readback, GithubIssueReadback):
+        return await _read_github_issue(pool, readback, values, environ)
+    url = readback.url(values)
     credential = auth_headers(readback.token_env, readback.auth, environ)
     answer = await get(pool, url, readback.headers | credential)
     return _judge(readback, answer, values, missing=readback.means_missing(answer.status))
 
 
-async def read_github_issue(
-    pool: Pool,
-    readback: GithubIssueReadback,
-    url: str,
-    values: Values,
-    environ: Mapping[str, str],
+async def _read_github_issue(
+    pool: Pool, readback: GithubIssueReadback, values: Values, environ: Mapping[str, str]
 ) -> Outcome:
+    url = readback.url(values)
     headers = GITHUB_HEADERS | auth_headers(readback.token_env, None, environ)
     answer = await get(pool, url, headers)
     for _ in range(MAX_TRANSFERS):

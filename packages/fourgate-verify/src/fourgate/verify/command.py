@@ -27,7 +27,7 @@ MAX_REPLY = MIB
 
 
 async def run_command(
-    verifier: VerifierCommand, values: Values, environ: Mapping[str, str], deadline: float
+    verifier: VerifierCommand, values: Values, environ: Mapping[str, str]
 ) -> Outcome:
     try:
         process = await anyio.open_process(
@@ -41,12 +41,10 @@ async def run_command(
         return Unknown(Reason.VERIFIER_ERROR)
     tree = host.ProcessTree(process.pid)
     try:
-        with anyio.CancelScope(deadline=deadline):
-            reply = await _exchange(process, json.dumps(dict(values)).encode())
-            if len(reply) > MAX_REPLY:
-                return Unknown(Reason.VERIFIER_MALFORMED)
-            return _verdict(reply) if await process.wait() == 0 else Unknown(Reason.VERIFIER_ERROR)
-        return Unknown(Reason.VERIFIER_TIMEOUT)
+        reply = await _exchange(process, json.dumps(dict(values)).encode())
+        if len(reply) > MAX_REPLY:
+            return Unknown(Reason.VERIFIER_MALFORMED)
+        return _verdict(reply) if await process.wait() == 0 else Unknown(Reason.VERIFIER_ERROR)
     finally:
         if process.returncode is None:
             tree.survey()
@@ -83,9 +81,13 @@ def _verdict(reply: bytes) -> Outcome:
         answer = None
     match answer:
         case {"status": "pass"}:
-            return Passed(trace=Trace(attempts=1))
+            return Passed(trace=Trace(body=answer.get("evidence")))
         case {"status": "fail", "reason_code": str(reason)}:
-            return Failed(reason, trace=Trace(attempts=1, body=answer.get("evidence")))
+            named = answer.get("mismatched_fields")
+            fields = tuple(map(str, named)) if isinstance(named, list) else ()
+            return Failed(
+                reason, mismatched_fields=fields, trace=Trace(body=answer.get("evidence"))
+            )
         case {"status": "unknown"}:
             # Only Fourgate's own codes reach the log: a program's free text might hold a value.
             known = [each for each in Reason if each.is_doubt and each == answer.get("reason_code")]

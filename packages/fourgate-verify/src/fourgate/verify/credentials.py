@@ -12,7 +12,7 @@ def auth_headers(
 ) -> dict[str, str]:
     if token_env is None:
         return {}
-    token = _secret(token_env, environ)
+    token = secret(token_env, environ)
     if auth is None or auth.scheme == "bearer":
         return {"Authorization": f"Bearer {token}"}
     if auth.header:
@@ -20,13 +20,13 @@ def auth_headers(
     if auth.token_as == "username":
         user, password = token, auth.password
     else:
-        user, password = auth.username or _secret(auth.username_env or "", environ), token
+        user, password = auth.username or secret(auth.username_env or "", environ), token
     if ":" in user:
         raise LastingDoubt(Reason.CREDENTIAL_MISSING)
     return {"Authorization": f"Basic {base64.b64encode(f'{user}:{password}'.encode()).decode()}"}
 
 
-def _secret(variable: str, environ: Mapping[str, str]) -> str:
+def secret(variable: str, environ: Mapping[str, str]) -> str:
     # A secret pasted from a file often ends in a newline.
     value = environ.get(variable, "").strip()
     if not value or not value.isprintable():

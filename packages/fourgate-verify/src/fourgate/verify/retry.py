@@ -1,12 +1,12 @@
 """Reading again until the record shows or time is up: many systems show a write a moment late."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import count
 
 import anyio
 
-from fourgate.core import Doubt, Outcome, Passed, Reason, RecordReadback, Trace, Unknown
+from fourgate.core import Check, Doubt, Outcome, Trace, Unknown, VerifierCommand
 
 FIRST_PAUSE = 0.025
 LONGEST_PAUSE = 0.5
@@ -17,46 +17,52 @@ class LastingDoubt(Doubt):
     """A doubt that another attempt cannot clear."""
 
 
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    attempts: int | None = None
+    interval_ms: int | None = None
+
+    @classmethod
+    def of(cls, check: Check, *, settles: bool = False) -> "Schedule":
+        if isinstance(check, VerifierCommand):
+            return cls(interval_ms=USUAL_INTERVAL_MS) if settles else cls(attempts=1)
+        return cls(check.attempts, check.interval_ms)
+
+    def pause(self, done: int, budget: float) -> float:
+        if self.attempts is None:
+            longest = max(LONGEST_PAUSE, budget / 20)
+            backed_off: float = min(FIRST_PAUSE * 2 ** min(done - 1, 16), longest)
+            return max(backed_off, (self.interval_ms or 0) / 1000)
+        return (USUAL_INTERVAL_MS if self.interval_ms is None else self.interval_ms) / 1000
+
+
 async def read_until_sure(
-    attempt: Callable[[], Awaitable[Outcome]], readback: RecordReadback, deadline: float
+    attempt: Callable[[], Awaitable[tuple[Outcome, bool]]],
+    schedule: Schedule,
+    deadline: float,
+    too_slow: Unknown,
 ) -> Outcome:
-    """The first PASS, or else the verdict of the last attempt."""
+    """The verdict of the last attempt. Each says whether another would be pointless."""
     budget = deadline - anyio.current_time()
-    outcome: Outcome = Unknown(Reason.READBACK_TIMEOUT)
+    outcome: Outcome = too_slow
     finished = slowest = 0.0
     with anyio.CancelScope(deadline=deadline) as scope:
         for number in count(1):
             started = anyio.current_time()
-            outcome, final = await _try(attempt)
+            outcome, final = await attempt()
             outcome = replace(outcome, trace=replace(outcome.trace, attempts=number))
             finished = anyio.current_time()
             slowest = max(slowest, finished - started)
             last_start = deadline - 1.25 * slowest - budget / 20
-            if final or number == readback.attempts or finished >= last_start:
+            if final or number == schedule.attempts or finished >= last_start:
                 break
-            wake = finished + _pause(readback, number)
-            if number + 1 == readback.attempts:
+            wake = finished + schedule.pause(number, budget)
+            if number + 1 == schedule.attempts:
                 # The last attempt waits for the end of the window, so that a late record is not a
                 # FAIL. The verdict rests on it alone, so it gets room to be slower than the others.
                 wake = max(wake, deadline - min(3 * slowest + budget / 20, budget / 2))
             await anyio.sleep_until(min(wake, last_start))
     # A reading from early in the window says nothing about a record that is merely late.
     if scope.cancelled_caught and finished < deadline - budget / 2:
-        return Unknown(Reason.READBACK_TIMEOUT, Trace(attempts=outcome.trace.attempts + 1))
+        return Unknown(too_slow.reason, Trace(attempts=outcome.trace.attempts + 1))
     return outcome
-
-
-async def _try(attempt: Callable[[], Awaitable[Outcome]]) -> tuple[Outcome, bool]:
-    """One attempt's verdict, and whether more attempts are pointless."""
-    try:
-        outcome = await attempt()
-    except Doubt as doubt:
-        return Unknown(doubt.reason, doubt.trace), isinstance(doubt, LastingDoubt)
-    return outcome, isinstance(outcome, Passed)
-
-
-def _pause(readback: RecordReadback, done: int) -> float:
-    if readback.attempts is None:
-        backed_off: float = min(FIRST_PAUSE * 2 ** min(done - 1, 8), LONGEST_PAUSE)
-        return max(backed_off, (readback.interval_ms or 0) / 1000)
-    return (USUAL_INTERVAL_MS if readback.interval_ms is None else readback.interval_ms) / 1000

@@ -1,17 +1,16 @@
 """The one way to a verdict, shared by the guard, scans and the standalone verifier."""
 
 import os
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Self
-from urllib.parse import urlsplit
+from typing import Self
 
 import anyio
-import anyio.to_thread
 
 from fourgate.core import (
+    Check,
     Contract,
     Doubt,
     Failed,
@@ -23,15 +22,17 @@ from fourgate.core import (
     Passed,
     Readback,
     Reason,
+    Sources,
     Unknown,
     Values,
-    VerifierCommand,
 )
-from fourgate.verify.command import run_command
-from fourgate.verify.retry import read_until_sure
+from fourgate.verify.context import ALONE, CallContext
+from fourgate.verify.probes import Probe, read_all, too_slow, verdict_of
+from fourgate.verify.readers import Pools, Reader, in_thread
+from fourgate.verify.retry import Schedule, read_until_sure
 
-if TYPE_CHECKING:
-    from fourgate.verify.web import Pool
+# These come from the contract's own rules, so no list of allowed reasons applies to them.
+_OWN_FINDINGS = (Reason.ERROR_AS_SUCCESS, Reason.NOTHING_TO_CHANGE)
 
 
 class Verifier:
@@ -39,40 +40,69 @@ class Verifier:
 
     def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
         self._environ = environ
-        self._clients: dict[tuple[str, str], Pool] = {}
-        self._opening = anyio.Lock()
+        self._pools = Pools()
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        for client in self._clients.values():
-            await client.aclose()
+        await self._pools.aclose()
 
-    async def warm_up(self, checks: Iterable[Readback | VerifierCommand]) -> None:
+    async def warm_up(self, checks: Iterable[Check]) -> None:
         """Do the slow preparation now, and not on the first call's clock. Contacts nothing."""
         for check in checks:
             if isinstance(check, HttpReadback | GithubIssueReadback):
                 with suppress(Doubt):  # each check meets it again, and reports it
-                    await self._client(check)
+                    await self._pools.of(check)
+
+    async def read_before(
+        self,
+        contract: Contract,
+        arguments: Json,
+        context: CallContext = ALONE,
+        *,
+        limit_ms: int = 10_000,
+    ) -> list[Outcome]:
+        """Make the contract's `before` read. Give the result to `check`, in its context."""
+        if contract.before is None:
+            return []
+        deadline = await self._deadline(contract, contract.before.timeout_ms, limit_ms)
+        try:
+            items = contract.items(arguments)
+            probes = [Probe.unread(contract.before, contract.values(item)) for item in items]
+        except Doubt:
+            return []  # `check` meets it again, and reports it
+        with anyio.CancelScope(deadline=deadline):
+            await read_all(probes, Reader(self._pools, self._environ, context))
+        return [probe.outcome for probe in probes]
 
     async def check(
-        self, contract: Contract, arguments: Json, response: JsonObject, *, limit_ms: int = 10_000
+        self,
+        contract: Contract,
+        arguments: Json,
+        response: JsonObject,
+        context: CallContext = ALONE,
+        *,
+        limit_ms: int = 10_000,
     ) -> Outcome:
-        """The verdict on one call, given its arguments and its whole JSON-RPC response."""
-        limit = anyio.current_time() + limit_ms / 1000
-        await self.warm_up([contract.check])
-        deadline = min(limit, anyio.current_time() + contract.timeout_ms / 1000)
+        """The verdict on one call, given its arguments and its whole JSON-RPC response.
+
+        It takes no longer than `limit_ms`, unless the contract has a settle window.
+        """
+        deadline = await self._deadline(contract, contract.timeout_ms, limit_ms)
         try:
-            values = await _extract(contract, arguments, response, deadline)
+            probes = await _plan_in_time(contract, arguments, response, context, deadline)
         except Doubt as doubt:
             return Unknown(doubt.reason)
-        outcome = await self._read_back(contract.check, values, deadline)
-        names = tuple(sorted(values))
+        if contract.settle_ms:
+            deadline = max(deadline, anyio.current_time() + contract.settle_ms / 1000)
+        schedule = Schedule.of(contract.check, settles=contract.settle_ms is not None)
+        outcome = await self._read(probes, contract.check, schedule, deadline, context)
+        names = tuple(sorted({name for probe in probes for name in probe.values}))
         match outcome:
             case Passed():
                 return replace(outcome, checked_fields=names)
-            case Failed() if contract.allows(outcome.reason):
+            case Failed() if outcome.reason in _OWN_FINDINGS or contract.allows(outcome.reason):
                 return replace(outcome, checked_fields=names, recovery=contract.recovery)
             case Failed():
                 return Unknown(Reason.VERIFIER_MALFORMED, outcome.trace)
@@ -80,68 +110,82 @@ class Verifier:
 
     async def read_back(self, readback: Readback, values: Values) -> Outcome:
         """The verdict on one write, given the values that a contract would have extracted."""
-        if not isinstance(readback, VerifierCommand) and readback.fields - values.keys():
+        if readback.fields - values.keys():
             return Unknown(Reason.REQUIRED_FIELD_MISSING)
         await self.warm_up([readback])
         deadline = anyio.current_time() + readback.timeout_ms / 1000
-        outcome = await self._read_back(readback, values, deadline)
+        probes = [Probe.unread(readback, values)]
+        outcome = await self._read(probes, readback, Schedule.of(readback), deadline, ALONE)
         if isinstance(outcome, Unknown):
             return outcome
         return replace(outcome, checked_fields=tuple(sorted(values)))
 
-    async def _read_back(
-        self, check: Readback | VerifierCommand, values: Values, deadline: float
+    async def _deadline(self, contract: Contract, timeout_ms: int, limit_ms: int) -> float:
+        limit = anyio.current_time() + limit_ms / 1000
+        await self.warm_up(contract.reads)
+        return min(limit, anyio.current_time() + timeout_ms / 1000)
+
+    async def _read(
+        self,
+        probes: Sequence[Probe],
+        check: Check,
+        schedule: Schedule,
+        deadline: float,
+        context: CallContext,
     ) -> Outcome:
-        try:
-            if isinstance(check, VerifierCommand):
-                return await run_command(check, values, self._environ, deadline)
-            return await read_until_sure(await self._attempt(check, values), check, deadline)
-        except Doubt as doubt:
-            return Unknown(doubt.reason)
-        except RecursionError:
-            return Unknown(Reason.READBACK_TOO_LARGE)
+        async def attempt() -> tuple[Outcome, bool]:
+            await read_all(probes, Reader(self._pools, self._environ, context))
+            return verdict_of(probes), all(probe.final for probe in probes)
 
-    async def _attempt(
-        self, readback: HttpReadback | GithubIssueReadback, values: Values
-    ) -> Callable[[], Awaitable[Outcome]]:
-        client, url = await self._client(readback), readback.url(values)
-        from fourgate.verify import apis
-
-        if isinstance(readback, HttpReadback):
-            return partial(apis.read_http, client, readback, url, values, self._environ)
-        return partial(apis.read_github_issue, client, readback, url, values, self._environ)
-
-    async def _client(self, readback: HttpReadback | GithubIssueReadback) -> "Pool":
-        url = readback.url_template if isinstance(readback, HttpReadback) else readback.base_url
-        origin = urlsplit(url)[:2]
-        if origin not in self._clients:
-            async with self._opening:
-                if origin not in self._clients:
-                    self._clients[origin] = await anyio.to_thread.run_sync(_open_client, url)
-        return self._clients[origin]
+        return await read_until_sure(attempt, schedule, deadline, too_slow(check))
 
 
-async def _extract(
-    contract: Contract, arguments: Json, response: JsonObject, deadline: float
-) -> Values:
-    values = partial(contract.values, arguments, response)
-    if not any(selector.parse for selector in contract.extract.values()):
-        return values()
-    # Searching a long text must hold up neither other traffic nor the verdict.
+async def _plan_in_time(
+    contract: Contract, arguments: Json, response: JsonObject, context: CallContext, deadline: float
+) -> list[Probe]:
+    plan = partial(_plan, contract, arguments, response, context)
+    if not any(
+        each.parse or each.replace for each in [*contract.extract.values(), *contract.errors]
+    ):
+        return plan()
     with anyio.CancelScope(deadline=deadline):
-        return await anyio.to_thread.run_sync(values, abandon_on_cancel=True)
+        return await in_thread(plan)
     raise Doubt(Reason.SELECTOR_TIMEOUT)
 
 
-def _open_client(url: str) -> "Pool":
-    # httpx takes a tenth of a second to import, which a guard's start-up should not wait for.
-    from fourgate.verify.web import Pool
+def _plan(
+    contract: Contract, arguments: Json, response: JsonObject, context: CallContext
+) -> list[Probe]:
+    """What to read. An item whose verdict is known already gets a probe that is final."""
+    if contract.shows_error(response):
+        return [Probe(contract.check, {}, None, Failed(Reason.ERROR_AS_SUCCESS), final=True)]
+    probes = []
+    for number, item in enumerate(contract.items(arguments)):
+        sources = replace(item, response=response, overlapped=context.overlapped)
+        earlier = _earlier(contract, item, context.before[number : number + 1], context)
+        if isinstance(earlier, Passed):
+            values = contract.values(replace(sources, before=earlier.trace.body))
+            checks = [contract.check, *contract.also]
+            probes += [Probe.unread(check, values, item.position) for check in checks]
+        else:
+            probes.append(Probe(contract.check, {}, item.position, earlier, final=True))
+    return probes
 
-    try:
-        return Pool(url)
-    except (OSError, ValueError, ImportError) as error:
-        # The environment names a certificate file or a proxy that cannot be used.
-        raise Doubt(Reason.READBACK_UNREACHABLE) from error
+
+def _earlier(
+    contract: Contract, item: Sources, read: Sequence[Outcome], context: CallContext
+) -> Outcome:
+    """What the `before` read means for the call: a PASS, if the check can go on."""
+    if contract.before is None:
+        return Passed()
+    if not read:
+        contract.values(item)  # raises the doubt that kept it from being made, if one did
+        return Unknown(Reason.STATE_BEFORE_UNKNOWN)
+    if not isinstance(read[0], Failed):
+        return read[0]
+    if context.overlapped:  # another call may have made the record in between
+        return Unknown(Reason.CALLS_OVERLAPPED)
+    return Failed(Reason.NOTHING_TO_CHANGE, trace=read[0].trace)
 
 
 async def averify(readback: Readback, values: Values) -> Outcome:

@@ -1,15 +1,18 @@
 """The options that `guard` shares with the commands that prepare for it."""
 
+import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import reduce
 from pathlib import Path
 from typing import Any, TypeVar
 
 import click
 
-from fourgate.core import load_baseline, load_contracts
+from fourgate.core import Contracts, load_baseline, load_contracts
 from fourgate.core.drift import Posture
 from fourgate.proxy import Settings, Target
+from fourgate.verify import load_pack
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -51,6 +54,13 @@ posture_option = click.option(
 
 _GUARD_OPTIONS = [
     click.option("--contracts", type=PATH, help="The contracts of the tools to verify."),
+    click.option(
+        "--pack",
+        "packs",
+        multiple=True,
+        metavar="NAME",
+        help="Verify with a pack's contracts; see `fourgate packs`.",
+    ),
     mode_option,
     posture_option,
     server_option,
@@ -63,6 +73,7 @@ _GUARD_OPTIONS = [
     click.option(
         "--observe", type=PATH, help="Append the shape of each tool response to this file."
     ),
+    click.option("--otel", is_flag=True, help="Export outcomes and gate decisions over OTLP."),
 ]
 
 
@@ -72,11 +83,15 @@ def guard_options(function: F) -> F:
     return function
 
 
-def load_settings(target: Target | None, options: dict[str, Any]) -> Settings:
+def load_settings(
+    target: Target | None, options: dict[str, Any], environ: Mapping[str, str] = os.environ
+) -> Settings:
     """The settings for the values of `guard_options`. Raises ConfigError for a bad file."""
-    contracts, baseline = options["contracts"], options["baseline"]
+    launch = target.launch if target else ()
+    sets = [load_contracts(options["contracts"])] if options["contracts"] else []
+    sets += [load_pack(name, launch, environ) for name in options["packs"]]
     loaded: dict[str, Any] = {
-        "contracts": load_contracts(contracts) if contracts else None,
-        "baseline": load_baseline(baseline) if baseline else None,
+        "contracts": reduce(Contracts.merged_with, sets) if sets else None,
+        "baseline": load_baseline(options["baseline"]) if options["baseline"] else None,
     }
-    return Settings(**options | loaded)
+    return Settings(**{key: value for key, value in options.items() if key != "packs"} | loaded)

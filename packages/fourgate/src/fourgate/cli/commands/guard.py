@@ -1,6 +1,5 @@
 import os
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
@@ -22,7 +21,8 @@ def command(target: Target | None, **options: Any) -> None:
     """
     target = required(target)
     settings = load_settings(target, options)
-    for line in _banner(settings, options["contracts"], target):
+    sources = [*filter(None, [options["contracts"]]), *(f"pack {p}" for p in options["packs"])]
+    for line in _banner(settings, ", ".join(map(str, sources)), target):
         click.echo(f"fourgate: {one_line(line)}", err=True)
     try:
         sys.exit(run_guard(settings, target))
@@ -31,13 +31,13 @@ def command(target: Target | None, **options: Any) -> None:
         raise
 
 
-def _banner(settings: Settings, contracts: Path | None, target: Target) -> list[str]:
+def _banner(settings: Settings, sources: str, target: Target) -> list[str]:
     lines = [
         f"{VERSION} guarding {settings.label} ({target.summary}): mode {settings.mode}, "
         f"posture {settings.posture}, log {settings.log or 'stderr'}"
     ]
     if settings.contracts:
-        lines.append(f"verifying {', '.join(settings.contracts.tools)} ({contracts})")
+        lines.append(f"verifying {', '.join(settings.contracts.tools)} ({sources})")
     for name in sorted(settings.credentials):
         state = "set" if os.environ.get(name) else "NOT SET, so its checks will be UNKNOWN"
         lines.append(f"withheld from the server: {name} ({state})")

@@ -1,12 +1,10 @@
 """The command line of a wired entry."""
 
-import os
 import re
 import shutil
 import sys
 import sysconfig
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, Self, TypeAlias
@@ -100,23 +98,7 @@ class Launch:
             target = Command(tuple(map(expanded, self.server)))
         else:
             target = Remote(self.flags["--url"][-1], self.token, self.headers)
-        with _as_environment(environment):
-            return load_settings(target, context.params).credentials
-
-
-@contextmanager
-def _as_environment(environment: Mapping[str, str]) -> Iterator[None]:
-    """A pack finds its settings in the guard's own environment."""
-    own = dict(os.environ)
-    try:
-        os.environ.clear()
-        os.environ.update(environment)
-        yield
-    except ValueError as error:
-        raise Unfit("its env holds a name or a value that no variable can have") from error
-    finally:
-        os.environ.clear()
-        os.environ.update(own)
+        return load_settings(target, context.params, environment).credentials
 
 
 def words_of(entry: JsonObject) -> list[str]:

@@ -1,0 +1,112 @@
+"""The text that find-and-replace edits should leave, and whether a stored text shows them."""
+
+from collections.abc import Iterator
+from os.path import commonprefix
+from typing import Self
+
+from fourgate.core.reasons import Reason
+from fourgate.core.verdicts import Doubt
+
+_END = "\0"  # marks the two ends of a text, so that a window can tell them from the middle
+
+
+class EditedText(str):
+    """`before` with the first match of each old text replaced in turn. CRLF is read as LF.
+
+    If other calls `overlapped` this one, their edits may rightly be in the stored text too.
+    """
+
+    _before: str
+    _edits: list[tuple[str, str]]
+    _overlapped: bool
+    _loose: bool
+    _applied: bool
+
+    def __new__(cls, before: str, edits: list[tuple[str, str]], *, overlapped: bool) -> Self:
+        # Servers forgive indentation that does not match, each in its own way.
+        for loose in (False, True):
+            start = _plain(before, loose)
+            plain = [(_plain(old, loose), _plain(new, loose)) for old, new in edits]
+            text, done = start, 0
+            for _, text, *_ in _steps(start, plain):  # noqa: B007 - the last text is the result
+                done += 1
+            if done == len(plain):
+                break
+        self = super().__new__(cls, text)
+        self._before, self._edits, self._overlapped = start, plain, overlapped
+        self._loose, self._applied = loose, done == len(plain)
+        return self
+
+    @property
+    def changes_text(self) -> bool:
+        """Whether the edits were found, and did more than change the white space at the ends."""
+        return self._applied and self.strip() != self._before.strip()
+
+    def is_stored_in(self, stored: str) -> bool:
+        """Raises Doubt where the text is evidence of neither."""
+        stored = _plain(stored, self._loose)
+        if self._applied and stored == self:
+            if self._loose and stored == self._before:
+                raise Doubt(Reason.EDIT_UNCLEAR)
+            return True
+        if self._applied and self._overlapped:
+            return self._survived_in(stored)
+        if stored == self._before or not self._loose:
+            return False
+        raise Doubt(Reason.EDIT_UNCLEAR)
+
+    def _survived_in(self, stored: str) -> bool:
+        steps = _steps(self._before, self._edits)
+        found = [_survived(*step, stored) for step in steps if step[0] != step[1]]
+        # A later edit of the same call may have rewritten what an earlier one put in.
+        if found and found[-1] is False:
+            return False
+        if found and all(found):
+            return True
+        raise Doubt(Reason.CALLS_OVERLAPPED)
+
+
+def _plain(text: str, loose: bool) -> str:
+    text = text.replace("\r\n", "\n")
+    return "\n".join(line.strip() for line in text.split("\n")) if loose else text
+
+
+def _steps(text: str, edits: list[tuple[str, str]]) -> Iterator[tuple[str, str, str, str]]:
+    """The text before and after each edit, and the edit, as far as the old texts are found."""
+    for old, new in edits:
+        if old not in text:
+            return
+        before, text = text, text.replace(old, new, 1)
+        yield before, text, old, new
+
+
+def _survived(before: str, after: str, old: str, new: str, stored: str) -> bool | None:
+    before, after, stored = (f"{_END}{text}{_END}" for text in (before, after, stored))
+    start = max(before.find(old), 1)
+    if _telltale(before, start, len(old), after) in stored:
+        return False
+    if _telltale(after, start, len(new), before) in stored:
+        return True
+    # Another edit changed what lies next to this one, or all of it.
+    lines = [set(text.strip(_END).split("\n")) for text in (before, after, stored)]
+    added = lines[1] - lines[0]
+    inserted = _inserted(old, new)
+    if not inserted or (added and added <= lines[2]):
+        return True
+    return None if inserted in stored else False
+
+
+def _telltale(text: str, start: int, length: int, other: str) -> str:
+    """A span of `text`, with just enough around it that `other` does not hold it."""
+    margin = 0
+    while (window := text[max(0, start - margin) : start + length + margin]) in other:
+        if window == text:
+            break
+        margin = 2 * margin or 1
+    return window
+
+
+def _inserted(old: str, new: str) -> str:
+    head = len(commonprefix([old, new]))  # noqa: RUF071 - these are texts, not paths
+    tail = len(commonprefix([old[head:][::-1], new[head:][::-1]]))  # noqa: RUF071
+    return new[head : len(new) - tail]

@@ -1,0 +1,41 @@
+"""Templates: JSON in which {name} stands for an extracted value."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from fourgate.core.documents import Json
+from fourgate.core.reasons import Reason
+from fourgate.core.verdicts import Doubt
+
+TEMPLATE_NAME = re.compile(r"\{(\w[\w.-]*)\}")
+
+
+def names_in(template: Json) -> Iterator[str]:
+    if isinstance(template, str):
+        yield from TEMPLATE_NAME.findall(template)
+    elif isinstance(template, dict | list):
+        for member in template.values() if isinstance(template, dict) else template:
+            yield from names_in(member)
+
+
+def fill(template: Json, values: Mapping[str, Json]) -> Json:
+    """A string that is only "{name}" becomes the value itself, whatever its type."""
+    if isinstance(template, dict):
+        return {key: fill(member, values) for key, member in template.items()}
+    if isinstance(template, list):
+        return [fill(member, values) for member in template]
+    if not isinstance(template, str):
+        return template
+    if (whole := TEMPLATE_NAME.fullmatch(template)) and whole[1] in values:
+        return values[whole[1]]
+    return fill_text(template, values)
+
+
+def fill_text(template: str, values: Mapping[str, Json]) -> str:
+    def text(name: re.Match[str]) -> str:
+        value = values.get(name[1])
+        if type(value) not in (str, int, float):
+            raise Doubt(Reason.READBACK_SELECTOR_INVALID)
+        return str(value)
+
+    return TEMPLATE_NAME.sub(text, template)

@@ -1,0 +1,79 @@
+"""The `file` read-back: finding a file within its roots, and reading it as a document."""
+
+import hashlib
+import json
+import os
+import stat
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from fourgate.core import MIB, Doubt, FileReadback, Gap, Json, Reason
+from fourgate.verify.retry import LastingDoubt
+
+MAX_FILE = 64 * MIB
+
+
+def locate(readback: FileReadback, path: str, client_roots: Sequence[str]) -> Path:
+    """Where `path` really is. A relative one starts from the first root that it stays within."""
+    given = [root for root in client_roots if readback.client_roots and Path(root).is_dir()]
+    try:
+        roots = [os.path.realpath(root) for root in given or readback.roots]
+        wanted = os.path.expanduser(path) if path == "~" or path[:2] == "~/" else path  # noqa: PTH111
+        for root in roots:
+            found = Path(os.path.realpath(_as_stored(os.path.normpath(Path(root, wanted)))))
+            if any(found.is_relative_to(each) for each in roots):
+                return found
+    except ValueError as error:
+        raise LastingDoubt(Reason.READBACK_SELECTOR_INVALID) from error
+    raise LastingDoubt(Reason.READBACK_OUTSIDE_ROOTS)
+
+
+def _as_stored(path: str) -> str:
+    """Servers and file systems take a name in either Unicode normal form for the same file."""
+    if path.isascii() or os.path.lexists(path):
+        return path
+    parent, name = os.path.split(path)
+    if not name:
+        return path
+    folder = Path(_as_stored(parent))
+    forms = [folder / name, *(folder / unicodedata.normalize(f, name) for f in ("NFC", "NFD"))]
+    return str(next(filter(os.path.lexists, forms), forms[0]))
+
+
+def read_document(path: Path, form: str) -> Json | Gap:
+    try:
+        return _read(path, form)
+    except (FileNotFoundError, NotADirectoryError):
+        return Gap.ABSENT
+    except PermissionError as error:
+        raise LastingDoubt(Reason.READBACK_UNAUTHORIZED) from error
+    except (OSError, ValueError) as error:
+        raise Doubt(Reason.READBACK_ERROR) from error
+
+
+def _read(path: Path, form: str) -> Json:
+    facts = path.stat()
+    if form == "folder" or (form == "digest" and stat.S_ISDIR(facts.st_mode)):
+        names = sorted(entry.name for entry in path.iterdir())
+        return (
+            {"names": names} if form == "folder" else _digest("folder", json.dumps(names).encode())
+        )
+    if not stat.S_ISREG(facts.st_mode):  # a pipe or a device might never end
+        raise LastingDoubt(Reason.READBACK_UNCONFIRMED)
+    if facts.st_size > MAX_FILE:
+        raise LastingDoubt(Reason.READBACK_TOO_LARGE)
+    data = path.read_bytes()
+    match form:
+        case "digest":
+            return _digest("file", data)
+        case "json":
+            return json.loads(data)
+        case "jsonl":
+            lines = data.decode(json.detect_encoding(data)).split("\n")
+            return [json.loads(line) for line in lines if line.strip()]
+    return {"text": data.decode(errors="surrogateescape")}
+
+
+def _digest(kind: str, data: bytes) -> Json:
+    return {"digest": f"{kind}:{hashlib.sha256(data).hexdigest()}"}

@@ -1,0 +1,134 @@
+"""One look at the system of record, whichever kind it is."""
+
+import json
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar, assert_never
+from urllib.parse import urlsplit
+
+import anyio
+import anyio.to_thread
+
+from fourgate.core import (
+    Check,
+    Doubt,
+    FileReadback,
+    Gap,
+    GithubIssueReadback,
+    HttpReadback,
+    Index,
+    McpReadback,
+    Outcome,
+    Reason,
+    SqlReadback,
+    Values,
+    VerifierCommand,
+    fill,
+    fill_text,
+)
+from fourgate.verify import files, tools
+from fourgate.verify.command import run_command
+from fourgate.verify.context import CallContext
+from fourgate.verify.retry import LastingDoubt
+
+if TYPE_CHECKING:
+    from fourgate.verify.web import Pool
+
+T = TypeVar("T")
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Run `work` so that it holds up neither other traffic nor a deadline."""
+    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
+
+
+class Pools:
+    """The HTTP connections, by origin."""
+
+    def __init__(self) -> None:
+        self._pools: dict[tuple[str, str], Pool] = {}
+        self._opening = anyio.Lock()
+
+    async def of(self, readback: HttpReadback | GithubIssueReadback) -> "Pool":
+        url = readback.url_template if isinstance(readback, HttpReadback) else readback.base_url
+        origin = urlsplit(url)[:2]
+        if origin not in self._pools:
+            async with self._opening:
+                if origin not in self._pools:
+                    self._pools[origin] = await anyio.to_thread.run_sync(_open_pool, url)
+        return self._pools[origin]
+
+    async def aclose(self) -> None:
+        for pool in self._pools.values():
+            await pool.aclose()
+
+
+def _open_pool(url: str) -> "Pool":
+    # httpx takes a tenth of a second to import, which a guard's start-up should not wait for.
+    from fourgate.verify.web import Pool
+
+    try:
+        return Pool(url)
+    except (OSError, ValueError, ImportError) as error:
+        # The environment names a certificate file or a proxy that cannot be used.
+        raise LastingDoubt(Reason.READBACK_UNREACHABLE) from error
+
+
+class Reader:
+    """Serves one attempt. A document that many items of a batch look into is fetched once."""
+
+    def __init__(self, pools: Pools, environ: Mapping[str, str], context: CallContext) -> None:
+        self._pools, self._environ, self._context = pools, environ, context
+        self._documents: dict[Hashable, Index | Gap | Doubt] = {}
+        self._fetching: dict[Hashable, anyio.Lock] = {}
+
+    async def read(self, check: Check, values: Values) -> Outcome:
+        """Raises Doubt."""
+        match check:
+            case VerifierCommand():
+                return await run_command(check, values, self._environ)
+            case HttpReadback() | GithubIssueReadback():
+                pool = await self._pools.of(check)
+                from fourgate.verify.apis import read_api
+
+                return await read_api(pool, check, values, self._environ)
+            case SqlReadback():
+                from fourgate.verify.sql import read_rows
+
+                rows = await in_thread(partial(read_rows, check, values, self._environ))
+                return check.judge_among(rows, values)
+            case FileReadback():
+                path = fill_text(check.path, values)
+                fetch = partial(in_thread, partial(self._file, check, path))
+                index = await self._once((id(check), path), fetch)
+            case McpReadback():
+                arguments = json.dumps(fill(check.arguments, values))
+                index = await self._once((id(check), arguments), partial(self._tool, check, values))
+            case _:
+                assert_never(check)
+        return check.judge_among([] if isinstance(index, Gap) else index.find(values), values)
+
+    async def _once(
+        self, key: Hashable, fetch: Callable[[], Awaitable[Index | Gap]]
+    ) -> Index | Gap:
+        async with self._fetching.setdefault(key, anyio.Lock(fast_acquire=True)):
+            if key not in self._documents:
+                try:
+                    self._documents[key] = await fetch()
+                except Doubt as doubt:
+                    self._documents[key] = doubt
+        if isinstance(document := self._documents[key], Doubt):
+            raise document
+        return document
+
+    def _file(self, readback: FileReadback, path: str) -> Index | Gap:
+        found = files.locate(readback, path, self._context.client_roots)
+        document = files.read_document(found, readback.format)
+        return document if isinstance(document, Gap) else Index(readback, document)
+
+    async def _tool(self, readback: McpReadback, values: Values) -> Index | Gap:
+        if self._context.call_tool is None:
+            raise LastingDoubt(Reason.READBACK_TOOL_FAILED)
+        response = await self._context.call_tool(readback.tool, fill(readback.arguments, values))
+        document = tools.document_in(response, readback)
+        return document if isinstance(document, Gap) else Index(readback, document)

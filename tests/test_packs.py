@@ -1,0 +1,296 @@
+"""The packs against the published servers, with the official client and nothing but --pack."""
+
+import json
+import random
+import sqlite3
+import sys
+from collections import Counter
+from contextlib import asynccontextmanager, closing
+
+import anyio
+import pytest
+from mcp import Client, StdioServerParameters, types
+
+from support.api import Reply
+from support.programs import npm_bin, pypi_bin, run
+from support.rig import ROOT, read_lines
+
+pytestmark = [pytest.mark.real, pytest.mark.anyio]
+
+PASS = "pass postcondition_satisfied"
+TEXTS = [
+    "",
+    " ",
+    "é ü 日本語 🎉",
+    "e\u0301",
+    "a\r\nb\r\n",
+    "$& \\1 {x} ${y} '\"",
+    "\ufeffa\u2028b",
+    "x" * 300_000,
+]
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+class Guarded:
+    """A folder to work in, and sessions with a published server behind a guard."""
+
+    def __init__(self, folder):
+        self.work, self.log = folder / "work", folder / "log.jsonl"
+        self.graph, self.database = folder / "graph.jsonl", folder / "test.db"
+        self.work.mkdir()
+
+    def memory(self, mode):
+        server = npm_bin("@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory")
+        return self.session("memory", mode, [server], MEMORY_FILE_PATH=str(self.graph))
+
+    def filesystem(self, mode, **client):
+        server = npm_bin(
+            "@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem"
+        )
+        return self.session("filesystem", mode, [server, self.work], client)
+
+    def git(self, mode):
+        self.run_git("init", "-qb", "main")
+        for key, value in [("name", "Test"), ("email", "test@example.com")]:
+            self.run_git("config", f"user.{key}", value)
+        self.run_git("commit", "-q", "--allow-empty", "-m", "Start")
+        server = pypi_bin("mcp-server-git==2026.10.19", "mcp-server-git")
+        return self.session("git", mode, [server, "--repository", self.work])
+
+    def sqlite(self, mode):
+        server = pypi_bin(["mcp-server-sqlite==2025.4.25", "mcp<2"], "mcp-server-sqlite")
+        return self.session("sqlite", mode, [server, "--db-path", self.database])
+
+    def run_git(self, *words):
+        return run("git", "-C", self.work, *words)
+
+    @asynccontextmanager
+    async def session(self, pack, mode, server, client=None, **env):
+        flags = ["--pack", pack, "--mode", mode, "--log", self.log]
+        words = [*map(str, ["-m", "fourgate", "guard", *flags, "--", *server])]
+        env["FOURGATE_STATE_DIR"] = str(self.log.parent)
+        launch = StdioServerParameters(command=sys.executable, args=words, env=env)
+        async with Client(launch, mode="legacy", **client or {}) as session:
+            yield session
+
+    @property
+    def verdicts(self):
+        return [f"{r['status']} {r['reason_code']}" for r in read_lines(self.log) if "status" in r]
+
+    @property
+    def statuses(self):
+        return Counter(verdict.split()[0] for verdict in self.verdicts)
+
+
+@pytest.fixture
+def guarded(tmp_path):
+    return Guarded(tmp_path)
+
+
+def entity(name, *observations):
+    return {"entities": [{"name": name, "entityType": "person", "observations": [*observations]}]}
+
+
+async def at_once(client, tool, calls):
+    async with anyio.create_task_group() as group:
+        for arguments in calls:
+            group.start_soon(client.call_tool, tool, arguments)
+
+
+@pytest.mark.parametrize("mode", ["shadow", "enforce"])
+async def test_parallel_create_entities(guarded, mode):
+    async with guarded.memory(mode) as client:
+        await at_once(client, "create_entities", [entity(f"E{n}", "x") for n in range(10)])
+    survivors = len(read_lines(guarded.graph))
+    assert guarded.statuses == Counter({"pass": survivors, "fail": 10 - survivors})
+    assert survivors == 10 if mode == "enforce" else survivors < 10
+
+
+@pytest.mark.parametrize("mode", ["shadow", "enforce"])
+async def test_parallel_edit_file(guarded, mode):
+    file = guarded.work / "f.txt"
+    file.write_text("".join(f"line {n}\n" for n in range(10)))
+    edits = [[{"oldText": f"line {n}", "newText": f"edited {n}"}] for n in range(10)]
+    async with guarded.filesystem(mode) as client:
+        await at_once(client, "edit_file", [{"path": str(file), "edits": each} for each in edits])
+    survivors = file.read_text().count("edited")
+    assert guarded.statuses == Counter({"pass": survivors, "fail": 10 - survivors})
+    assert survivors == 10 or mode == "shadow"
+
+
+@pytest.mark.parametrize("mode", ["shadow", "enforce"])
+async def test_parallel_moves_to_one_destination(guarded, mode):
+    names = [f"f{n}" for n in range(6)]
+    for name in names:
+        (guarded.work / name).write_text(name)
+    async with guarded.filesystem(mode) as client:
+        await at_once(
+            client, "move_file", [{"source": name, "destination": "to"} for name in names]
+        )
+    destroyed = len(names) - len([*guarded.work.iterdir()])
+    assert (guarded.statuses["pass"], guarded.statuses["fail"]) == (1, destroyed)
+    assert destroyed == 0 or mode == "shadow"
+
+
+async def test_the_memory_servers_silent_successes_reach_the_client_as_errors(guarded):
+    async with guarded.memory("enforce") as client:
+        assert not (await client.call_tool("create_entities", entity("Alice", "a"))).is_error
+        dropped = await client.call_tool("create_entities", entity("Alice", "b"))
+        await client.call_tool("delete_entities", {"entityNames": ["alice"]})
+        deletion = {"entityName": "Alice", "observations": ["A"]}
+        await client.call_tool("delete_observations", {"deletions": [deletion]})
+    assert (dropped.is_error, dropped.structured_content) == (True, None)
+    notice = json.loads(dropped.content[0].text.removeprefix("[FOURGATE] "))
+    assert notice["evidence"]["mismatched_fields"] == ["observations"]
+    assert guarded.verdicts == [PASS, "fail field_mismatch", *["fail nothing_to_change"] * 2]
+
+
+async def test_a_file_that_is_committed_empty_is_a_fail(guarded):
+    async with guarded.git("enforce") as client:
+        for name in ("staged", "announced"):
+            (guarded.work / name).write_text("content")
+        guarded.run_git("add", "staged")
+        guarded.run_git("add", "-N", "announced")
+        await client.call_tool("git_commit", {"repo_path": str(guarded.work), "message": "Add"})
+    assert guarded.run_git("show", "HEAD:announced") == ""
+    assert guarded.verdicts == ["fail field_mismatch"]
+
+
+@pytest.mark.parametrize("mode", ["shadow", "enforce"])
+async def test_sql_that_is_not_saved_is_a_fail(guarded, mode):
+    statements = {
+        "INSERT INTO t VALUES (1, 'a')": PASS,
+        "REPLACE INTO t VALUES (1, 'b')": "fail state_unchanged",
+        "-- a note\nINSERT INTO t VALUES (2, 'c')": "fail state_unchanged",
+        "INSERT INTO t VALUES (1, 'd')": "fail error_as_success",
+        "UPDATE t SET v = 'é' WHERE id = 1": PASS,
+        "DELETE FROM t WHERE id = 9": "unknown nothing_to_compare",
+        "INSERT INTO t VALUES (3, hex(randomblob(16)))": "unknown verifier_unsure",
+        "DELETE FROM t WHERE id = 3": PASS,
+        "ALTER TABLE t ADD w": PASS,
+    }
+    async with guarded.sqlite(mode) as client:
+        await client.call_tool("create_table", {"query": "CREATE TABLE t (id PRIMARY KEY, v)"})
+        for query in statements:
+            await client.call_tool("write_query", {"query": query})
+    assert guarded.verdicts == [PASS, *statements.values()]
+    with closing(sqlite3.connect(guarded.database)) as db:
+        assert db.execute("SELECT * FROM t").fetchall() == [(1, "é", None)]
+
+
+async def test_a_notion_error_returned_as_a_success_is_a_fail(guarded, api):
+    title = [{"text": {"content": "Plan"}}]
+    page = {"object": "page", "id": "p-1", "properties": {"title": {"title": title}}}
+    arguments = {
+        "parent": {"page_id": "59833787-2cf9-4fdf-8782-e53db20768a5"},
+        "properties": page["properties"],
+    }
+    server = npm_bin("@notionhq/notion-mcp-server@2.5.2", "notion-mcp-server")
+    env = {"BASE_URL": api.url, "NOTION_TOKEN": "t"}
+    async with guarded.session("notion", "enforce", [server], **env) as client:
+        for reply in (Reply(200, page), Reply(401, {"object": "error", "status": 401})):
+            api.answer = lambda request, reply=reply: reply
+            await client.call_tool("API-post-page", arguments)
+    assert guarded.verdicts == [PASS, "fail error_as_success"]
+    assert [request.path for request in api.requests] == ["/v1/pages", "/v1/pages/p-1", "/v1/pages"]
+    assert {request.headers["Authorization"] for request in api.requests} == {"Bearer t"}
+
+
+async def test_files_are_found_in_the_roots_that_the_client_gives(guarded, tmp_path):
+    project = tmp_path / "my project"
+    project.mkdir()
+
+    async def roots(context):
+        return types.ListRootsResult(roots=[types.Root(uri=project.as_uri())])
+
+    async with guarded.filesystem("enforce", list_roots_callback=roots) as client:
+        while (
+            "my project" not in (await client.call_tool("list_allowed_directories")).content[0].text
+        ):
+            await anyio.sleep(0.05)
+        await client.call_tool("write_file", {"path": "f", "content": "x"})
+    assert (project / "f").exists()
+    assert guarded.verdicts == [PASS]
+
+
+def memory_writes(chance, work):
+    for n in range(60):
+        name, other = f"{chance.choice(TEXTS[:7])}{n}", f"other {n}"
+        first, second = (f"{chance.choice(TEXTS[:7])}{kind}" for kind in "12")
+        relation = {
+            "relations": [{"from": name, "to": other, "relationType": chance.choice(TEXTS[:7])}]
+        }
+        both = entity(name, first, chance.choice(TEXTS))["entities"] + entity(other)["entities"]
+        yield "create_entities", {"entities": both}
+        yield "add_observations", {"observations": [{"entityName": name, "contents": [second]}]}
+        yield "create_relations", relation
+        yield "delete_observations", {"deletions": [{"entityName": name, "observations": [first]}]}
+        yield "delete_relations", relation
+        yield "delete_entities", {"entityNames": [name] if n % 3 else [name, other]}
+
+
+def filesystem_writes(chance, work):
+    for n in range(55):
+        folder = chance.choice(["plain", "é", "e\u0301", "a b/{c}"]) + str(n % 7)
+        path = chance.choice([f"{folder}/f{n}", str(work / folder / f"日本{n}")])
+        newline = chance.choice(["\n", "\r\n"])
+        text = newline.join([chance.choice(TEXTS), "  if a:", "      b", "end", ""])
+        exact = [{"oldText": "end\n", "newText": chance.choice(TEXTS) + "\nend\n"}]
+        loose = [{"oldText": "if a:\n  b", "newText": "if c:\n  d"}]
+        yield "create_directory", {"path": folder}
+        yield "write_file", {"path": path, "content": chance.choice(TEXTS)}
+        yield "write_file", {"path": path, "content": text}
+        yield "edit_file", {"path": path, "edits": exact, "dryRun": True}
+        yield "edit_file", {"path": path, "edits": exact}
+        yield "edit_file", {"path": path, "edits": loose}
+        yield "move_file", {"source": path, "destination": f"moved {n}"}
+        yield "move_file", {"source": folder, "destination": f"folder {n}"}
+
+
+def git_writes(chance, work):
+    repo = {"repo_path": str(work)}
+    for n in range(50):
+        name = chance.choice(["plain", "é 日本", "-dash"]) + str(n)
+        (work / name).write_bytes(chance.choice(TEXTS).encode())
+        yield "git_add", {**repo, "files": [name]}
+        if n % 2:
+            yield "git_reset", repo
+            yield "git_add", {**repo, "files": ["."]}
+        else:
+            yield "git_create_branch", {**repo, "branch_name": f"topic/é{n}"}
+            yield "git_checkout", {**repo, "branch_name": f"topic/é{n}"}
+        yield "git_commit", {**repo, "message": f"Change {n}\n\n{chance.choice(TEXTS)}"}
+
+
+@pytest.mark.parametrize("mode", ["shadow", "enforce"])
+@pytest.mark.parametrize(
+    ("pack", "writes", "count"),
+    [
+        ("memory", memory_writes, 360),
+        ("filesystem", filesystem_writes, 440),
+        ("git", git_writes, 200),
+    ],
+)
+async def test_1000_varied_healthy_writes_give_no_fail(guarded, mode, pack, writes, count):
+    made = dry_runs = 0
+    async with getattr(guarded, pack)(mode) as client:
+        for tool, arguments in writes(random.Random(mode), guarded.work):
+            result = await client.call_tool(tool, arguments)
+            assert not result.is_error, (tool, result.content[0].text)
+            made, dry_runs = made + 1, dry_runs + arguments.get("dryRun", False)
+    print(pack, mode, Counter(guarded.verdicts))
+    assert (made, len(guarded.verdicts)) == (count, count - dry_runs)
+    assert guarded.statuses["fail"] == 0
+    assert guarded.statuses["pass"] >= 0.99 * len(guarded.verdicts)
+
+
+def test_the_example_catches_the_memory_server():
+    server = npm_bin("@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory")
+    printed = run(sys.executable, ROOT / "examples/memory/catch.py", server)
+    assert 'peanuts\n  error: [FOURGATE] {"evidence"' in printed
+    assert "verdicts: PASS FAIL" in printed
+    assert "peanuts" not in printed.partition("on disk")[2]
