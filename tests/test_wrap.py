@@ -233,6 +233,35 @@ async def test_shadow_delays_nothing_and_leaving_the_session_keeps_the_verdict(
     assert asyncio.all_tasks() <= before
 
 
+async def test_a_read_back_through_the_server_outlasts_the_callers_last_call(rig, kind):
+    rig.serve([tool(), tool("read", annotations={"readOnlyHint": True})])
+    stored = {"content": [], "structuredContent": A}
+    readback = {"type": "mcp", "tool": "read", "expected_fields": {"title": "title"}}
+    readback |= {"arguments": {"id": "{record_id}", "result": stored, "delay": 0.1}}
+    _, contracts = rig.protect(create=contract("") | {"readback": readback | {"timeout_ms": 2000}})
+    async with wrapped(rig, kind, {"contracts": contracts}) as client:
+        await client.call_tool("create", A)
+    assert rig.outcomes() == [PASS]
+    assert [call["params"]["name"] for call in rig.seen("tools/call")] == ["create", "read"]
+
+
+async def test_a_read_back_looks_in_the_roots_that_the_client_gave(rig, tmp_path):
+    async def roots(_):
+        return types.ListRootsResult(roots=[types.Root(uri=tmp_path.as_uri())])
+
+    (tmp_path / "1").write_text("A")
+    readback = {"type": "file", "path": "{record_id}", "roots": [], "client_roots": True}
+    readback |= {"expected_fields": {"text": "title"}, "timeout_ms": 2000}
+    _, contracts = rig.protect(create=contract("") | {"readback": readback})
+    question = json.dumps({"jsonrpc": "2.0", "id": "q", "method": "roots/list"})
+    rig.serve([tool(), tool("ask")])
+    async with wrapped(rig, "session", {"contracts": contracts}, list_roots_callback=roots) as c:
+        await c.call_tool("ask", {"emit": [question]})
+        await until(lambda: tmp_path.as_uri().encode() in rig.seen_bytes)
+        await c.call_tool("create", A)
+    assert rig.outcomes() == [PASS]
+
+
 async def test_a_cancelled_program_keeps_its_verdicts(rig, api, kind, shadow):
     api.answer = lambda _: Reply(404, delay=0.1)
     with pytest.raises(TimeoutError):
