@@ -12,6 +12,7 @@ import pytest
 from mcp import Client, StdioServerParameters, types
 
 from support.api import Reply
+from support.commands import fourgate
 from support.programs import npm_bin, pypi_bin, run
 from support.rig import ROOT, read_lines
 
@@ -38,43 +39,44 @@ def anyio_backend():
 class Guarded:
     """A folder to work in, and sessions with a published server behind a guard."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, api):
+        self.api = api
         self.work, self.log = folder / "work", folder / "log.jsonl"
         self.graph, self.database = folder / "graph.jsonl", folder / "test.db"
         self.work.mkdir()
 
-    def memory(self, mode):
-        server = npm_bin("@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory")
-        return self.session("memory", mode, [server], MEMORY_FILE_PATH=str(self.graph))
-
-    def filesystem(self, mode, **client):
-        server = npm_bin(
-            "@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem"
-        )
-        return self.session("filesystem", mode, [server, self.work], client)
-
-    def git(self, mode):
+    def server(self, pack):
+        """The published server's command, and its environment."""
+        official = "@modelcontextprotocol/server-{}@2026.8.31".format
+        if pack == "memory":
+            return [npm_bin(official(pack), "mcp-server-memory")], {
+                "MEMORY_FILE_PATH": str(self.graph)
+            }
+        if pack == "filesystem":
+            return [npm_bin(official(pack), "mcp-server-filesystem"), self.work], {}
+        if pack == "notion":
+            server = npm_bin("@notionhq/notion-mcp-server@2.5.2", "notion-mcp-server")
+            return [server], {"BASE_URL": self.api.url, "NOTION_TOKEN": "t"}
+        if pack == "sqlite":
+            server = pypi_bin(["mcp-server-sqlite==2025.4.25", "mcp<2"], "mcp-server-sqlite")
+            return [server, "--db-path", self.database], {}
         self.run_git("init", "-qb", "main")
         for key, value in [("name", "Test"), ("email", "test@example.com")]:
             self.run_git("config", f"user.{key}", value)
         self.run_git("commit", "-q", "--allow-empty", "-m", "Start")
-        server = pypi_bin("mcp-server-git==2026.10.19", "mcp-server-git")
-        return self.session("git", mode, [server, "--repository", self.work])
-
-    def sqlite(self, mode):
-        server = pypi_bin(["mcp-server-sqlite==2025.4.25", "mcp<2"], "mcp-server-sqlite")
-        return self.session("sqlite", mode, [server, "--db-path", self.database])
+        return [pypi_bin("mcp-server-git==2026.10.19", "mcp-server-git"), "-r", self.work], {}
 
     def run_git(self, *words):
         return run("git", "-C", self.work, *words)
 
     @asynccontextmanager
-    async def session(self, pack, mode, server, client=None, **env):
+    async def session(self, pack, mode, **client):
+        server, env = self.server(pack)
         flags = ["--pack", pack, "--mode", mode, "--log", self.log]
         words = [*map(str, ["-m", "fourgate", "guard", *flags, "--", *server])]
         env["FOURGATE_STATE_DIR"] = str(self.log.parent)
         launch = StdioServerParameters(command=sys.executable, args=words, env=env)
-        async with Client(launch, mode="legacy", **client or {}) as session:
+        async with Client(launch, mode="legacy", **client) as session:
             yield session
 
     @property
@@ -87,8 +89,8 @@ class Guarded:
 
 
 @pytest.fixture
-def guarded(tmp_path):
-    return Guarded(tmp_path)
+def guarded(tmp_path, api):
+    return Guarded(tmp_path, api)
 
 
 def entity(name, *observations):
@@ -103,7 +105,7 @@ async def at_once(client, tool, calls):
 
 @pytest.mark.parametrize("mode", ["shadow", "enforce"])
 async def test_parallel_create_entities(guarded, mode):
-    async with guarded.memory(mode) as client:
+    async with guarded.session("memory", mode) as client:
         await at_once(client, "create_entities", [entity(f"E{n}", "x") for n in range(10)])
     survivors = len(read_lines(guarded.graph))
     assert guarded.statuses == Counter({"pass": survivors, "fail": 10 - survivors})
@@ -115,7 +117,7 @@ async def test_parallel_edit_file(guarded, mode):
     file = guarded.work / "f.txt"
     file.write_text("".join(f"line {n}\n" for n in range(10)))
     edits = [[{"oldText": f"line {n}", "newText": f"edited {n}"}] for n in range(10)]
-    async with guarded.filesystem(mode) as client:
+    async with guarded.session("filesystem", mode) as client:
         await at_once(client, "edit_file", [{"path": str(file), "edits": each} for each in edits])
     survivors = file.read_text().count("edited")
     assert guarded.statuses == Counter({"pass": survivors, "fail": 10 - survivors})
@@ -127,7 +129,7 @@ async def test_parallel_moves_to_one_destination(guarded, mode):
     names = [f"f{n}" for n in range(6)]
     for name in names:
         (guarded.work / name).write_text(name)
-    async with guarded.filesystem(mode) as client:
+    async with guarded.session("filesystem", mode) as client:
         await at_once(
             client, "move_file", [{"source": name, "destination": "to"} for name in names]
         )
@@ -137,7 +139,7 @@ async def test_parallel_moves_to_one_destination(guarded, mode):
 
 
 async def test_the_memory_servers_silent_successes_reach_the_client_as_errors(guarded):
-    async with guarded.memory("enforce") as client:
+    async with guarded.session("memory", "enforce") as client:
         assert not (await client.call_tool("create_entities", entity("Alice", "a"))).is_error
         dropped = await client.call_tool("create_entities", entity("Alice", "b"))
         await client.call_tool("delete_entities", {"entityNames": ["alice"]})
@@ -150,7 +152,7 @@ async def test_the_memory_servers_silent_successes_reach_the_client_as_errors(gu
 
 
 async def test_a_file_that_is_committed_empty_is_a_fail(guarded):
-    async with guarded.git("enforce") as client:
+    async with guarded.session("git", "enforce") as client:
         for name in ("staged", "announced"):
             (guarded.work / name).write_text("content")
         guarded.run_git("add", "staged")
@@ -173,7 +175,7 @@ async def test_sql_that_is_not_saved_is_a_fail(guarded, mode):
         "DELETE FROM t WHERE id = 3": PASS,
         "ALTER TABLE t ADD w": PASS,
     }
-    async with guarded.sqlite(mode) as client:
+    async with guarded.session("sqlite", mode) as client:
         await client.call_tool("create_table", {"query": "CREATE TABLE t (id PRIMARY KEY, v)"})
         for query in statements:
             await client.call_tool("write_query", {"query": query})
@@ -189,9 +191,7 @@ async def test_a_notion_error_returned_as_a_success_is_a_fail(guarded, api):
         "parent": {"page_id": "59833787-2cf9-4fdf-8782-e53db20768a5"},
         "properties": page["properties"],
     }
-    server = npm_bin("@notionhq/notion-mcp-server@2.5.2", "notion-mcp-server")
-    env = {"BASE_URL": api.url, "NOTION_TOKEN": "t"}
-    async with guarded.session("notion", "enforce", [server], **env) as client:
+    async with guarded.session("notion", "enforce") as client:
         for reply in (Reply(200, page), Reply(401, {"object": "error", "status": 401})):
             api.answer = lambda request, reply=reply: reply
             await client.call_tool("API-post-page", arguments)
@@ -207,7 +207,7 @@ async def test_files_are_found_in_the_roots_that_the_client_gives(guarded, tmp_p
     async def roots(context):
         return types.ListRootsResult(roots=[types.Root(uri=project.as_uri())])
 
-    async with guarded.filesystem("enforce", list_roots_callback=roots) as client:
+    async with guarded.session("filesystem", "enforce", list_roots_callback=roots) as client:
         while (
             "my project" not in (await client.call_tool("list_allowed_directories")).content[0].text
         ):
@@ -277,20 +277,26 @@ def git_writes(chance, work):
 )
 async def test_1000_varied_healthy_writes_give_no_fail(guarded, mode, pack, writes, count):
     made = dry_runs = 0
-    async with getattr(guarded, pack)(mode) as client:
+    async with guarded.session(pack, mode) as client:
         for tool, arguments in writes(random.Random(mode), guarded.work):
             result = await client.call_tool(tool, arguments)
             assert not result.is_error, (tool, result.content[0].text)
             made, dry_runs = made + 1, dry_runs + arguments.get("dryRun", False)
-    print(pack, mode, Counter(guarded.verdicts))
     assert (made, len(guarded.verdicts)) == (count, count - dry_runs)
     assert guarded.statuses["fail"] == 0
     assert guarded.statuses["pass"] >= 0.99 * len(guarded.verdicts)
 
 
-def test_the_example_catches_the_memory_server():
-    server = npm_bin("@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory")
-    printed = run(sys.executable, ROOT / "examples/memory/catch.py", server)
+def test_the_example_catches_the_memory_server(guarded):
+    printed = run(sys.executable, ROOT / "examples/memory/catch.py", *guarded.server("memory")[0])
     assert 'peanuts\n  error: [FOURGATE] {"evidence"' in printed
     assert "verdicts: PASS FAIL" in printed
     assert "peanuts" not in printed.partition("on disk")[2]
+
+
+@pytest.mark.parametrize("pack", ["memory", "filesystem", "git", "sqlite", "notion"])
+def test_doctor_finds_each_pack_ready_for_its_server(guarded, pack):
+    server, env = guarded.server(pack)
+    done = fourgate("doctor", "--pack", pack, "--log", guarded.log, "--", *server, **env)
+    assert done.returncode == 0, done.stdout
+    assert "[WARN]" not in done.stdout or pack == "notion", done.stdout

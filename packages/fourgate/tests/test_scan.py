@@ -273,3 +273,15 @@ class TestReleasingDrift:
     def test_a_scan_pins_nothing(self, rig, found):
         assert scan(scan_file(rig.folder, rig.server, [found])).returncode == 0
         assert not list(Path(os.environ["FOURGATE_STATE_DIR"]).iterdir())
+
+
+def test_a_case_can_read_the_state_before_and_use_a_read_tool(rig, api):
+    by_argument = {"record_id": {"source": "arguments", "path": "id"}}
+    delete = case(api.url, {"id": "1"}, expect="absent", expected_fields={})
+    delete["outcome_contract"] = {"extract": by_argument, "before": {}}
+    record = {"content": [], "structuredContent": {"title": "A"}}
+    read = {"type": "mcp", "tool": "get", "arguments": {"result": record}}
+    create = case(api.url) | {"readback": read | {"expected_fields": {"title": "title"}}}
+    rig.serve([tool(), tool("get")])
+    done = scan(scan_file(rig.folder, rig.server, [delete, create]))
+    assert verdicts(done) == ["FAIL nothing_to_change", PASS]

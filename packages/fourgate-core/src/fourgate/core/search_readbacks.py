@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections import defaultdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, ClassVar, Literal, Self
 
@@ -108,6 +109,8 @@ class SqlReadback(RecordReadback):
     def _names_one_database(self) -> Self:
         if (self.sqlite is None) == (self.postgres_env is None):
             raise fault("", 'needs either "sqlite" or "postgres_env", and not both.')
+        if self.postgres_env and find_spec("psycopg") is None:
+            raise fault("postgres_env", 'needs the "postgres" extra. Install Fourgate with it.')
         if any([*names_in(quoted)] for quoted in re.findall("'[^']*'", self.query)):
             raise fault("query", "a {name} is a bound parameter. Take it out of the quotes.")
         return self

@@ -7,18 +7,21 @@ from pathlib import Path
 
 from fourgate.core import (
     Contract,
+    FileReadback,
     GithubIssueReadback,
     HttpReadback,
     JsonObject,
+    McpReadback,
     Reason,
     RecordReadback,
     Selector,
+    SqlReadback,
     VerifierCommand,
     nearest,
 )
 from fourgate.scan.findings import Note
 from fourgate.scan.schemas import required, undeclared
-from fourgate.verify import host
+from fourgate.verify import BUILT_IN_PACKS, host
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".ps1")
 _STRUCTURED = "result.structuredContent"
@@ -30,9 +33,22 @@ def check_readback(contract: Contract) -> Iterator[Note]:
         yield from _command(check)
         return
     yield Note("OK", f"the {check.type} read-back is valid")
-    if isinstance(check, RecordReadback):
-        yield from _timing(contract, check)
-        yield from _failure_reasons(contract, check)
+    yield from _places(check)
+    yield from _timing(contract, check)
+    yield from _failure_reasons(contract, check)
+
+
+def _places(check: RecordReadback) -> Iterator[Note]:
+    if isinstance(check, McpReadback):
+        yield Note("INFO", "it reads through the same server, which is weaker evidence")
+    paths = check.roots if isinstance(check, FileReadback) else []
+    if isinstance(check, SqlReadback) and check.sqlite:
+        paths = [check.sqlite]
+    for path in paths:
+        if not os.access(path, os.F_OK):
+            yield Note("INFO", f"{path} does not exist yet")
+        elif not os.access(path, os.R_OK):
+            yield Note("FAIL", f"{path} cannot be read", "Give Fourgate's user read access.")
 
 
 def _command(verifier: VerifierCommand) -> Iterator[Note]:
@@ -44,6 +60,9 @@ def _command(verifier: VerifierCommand) -> Iterator[Note]:
     for script in [word for word in words if not word.startswith("-")][:1]:
         if script.endswith(_SCRIPTS) and not os.path.isfile(folder / script):  # noqa: PTH113
             yield Note("FAIL", f"the verifier's script {script} is not found", mend)
+    if any(Path(word).parent == BUILT_IN_PACKS for word in words):
+        yield Note("OK", "the pack's verifier only reads")
+        return
     yield Note(
         "WARN",
         "a custom verifier: Fourgate cannot tell what it reads or changes",
@@ -85,17 +104,36 @@ def _to_detect_absence(check: RecordReadback) -> str:
 
 
 def check_selectors(contract: Contract, tool: JsonObject) -> Iterator[Note]:
-    for name, selector in contract.extract.items():
-        if check := {"arguments": _argument, "result": _result}.get(selector.source):
-            note = check(selector, tool)
-            yield Note(note.level, f"{tool['name']}: extract.{name}: {note.message}", note.mend)
-
-
-def _argument(selector: Selector, tool: JsonObject) -> Note:
     schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
+    notes = [(key, _against(schema, path, "input")) for key, path in _argument_paths(contract)]
+    for name, selector in contract.extract.items():
+        if selector.source == "arguments":
+            notes.append((f"extract.{name}", _argument(contract, selector, schema)))
+        elif selector.source == "result":
+            notes.append((f"extract.{name}", _result(selector, tool)))
+    for key, note in notes:
+        yield Note(note.level, f"{tool['name']}: {key}: {note.message}", note.mend)
+
+
+def _argument_paths(contract: Contract) -> Iterator[tuple[str, str]]:
+    """Each key, other than a plain selector, that holds a path into the arguments."""
+    yield from (("when", path) for path in contract.when)
+    yield from (("unless", path) for path in contract.unless)
+    for name, selector in contract.extract.items():
+        if selector.source == "item":
+            yield f"extract.{name}", f"{contract.for_each}.*.{selector.path}".strip(".")
+        if selector.replace:
+            yield from (
+                (f"extract.{name}", p) for p in (selector.replace.old, selector.replace.new)
+            )
+
+
+def _argument(contract: Contract, selector: Selector, schema: JsonObject) -> Note:
     note = _against(schema, selector.path, "input")
     first = selector.path.partition(".")[0]
-    if note.level == "OK" and first and not selector.optional and first not in required(schema):
+    # A schema cannot say that an argument is needed for one `method` only.
+    may_lack = first and not contract.when and first not in required(schema)
+    if note.level == "OK" and may_lack and not selector.optional:
         message = f'"{first}" is an optional argument, and a call without it will be UNKNOWN'
         return Note("WARN", message, 'Mark the selector "optional": true.')
     return note

@@ -19,6 +19,7 @@ from fourgate.core import (
     ConfigError,
     Contract,
     JsonObject,
+    McpReadback,
     Name,
     Readback,
     Spec,
@@ -117,7 +118,8 @@ class Case(Spec):
         if "readback" not in info.data:
             return written  # the read-back is faulty, which is the error to show
         if info.data["readback"] and isinstance(written, dict):
-            written = written | {"readback": info.data["readback"], "verifier": None}
+            readback = info.data["readback"].model_dump(by_alias=True, exclude_unset=True)
+            written = written | {"readback": readback, "verifier": None}
         return validate(written)
 
     @model_validator(mode="wrap")
@@ -152,6 +154,9 @@ class ScanContract(Spec):
             if case.tool not in allowed:
                 hint = nearest(case.tool, self.write_tools)
                 raise fault(f"cases.{place}.tool", f'"{case.tool}" is not in write_tools. {hint}')
+            reads = case.outcome_contract.reads
+            if any(isinstance(read, McpReadback) and read.tool in allowed for read in reads):
+                raise fault(f"cases.{place}.readback.tool", "is in write_tools. Name a read tool.")
         return self
 
     @property

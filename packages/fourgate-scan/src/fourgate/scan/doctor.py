@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fourgate.core import ConfigError, Contract, FourgateError, Json, nearest
+from fourgate.core import ConfigError, Contract, FourgateError, Json, McpReadback, nearest
 from fourgate.core.drift import ChangeKind, Posture, by_name, first_sight
 from fourgate.proxy import Settings, Target, connect
 from fourgate.proxy.pins import PinStore, Subject, Warden, pin_key
@@ -64,7 +64,7 @@ def _protection(settings: Settings) -> Iterator[Note]:
     if tools := _protected(settings):
         yield Note("OK", f"contracts valid; protected tools: {', '.join(tools)}")
     else:
-        mend = "Give --contracts. fourgate init writes a first one."
+        mend = "Give --pack or --contracts. fourgate init writes a first contract."
         yield Note("WARN", "no contracts: tools are pinned, but no write is verified", mend)
 
 
@@ -109,7 +109,9 @@ def _server(settings: Settings, offer: _Offer) -> Iterator[Note]:
     if offer.noise:
         message = f"the server prints other text than messages on stdout: {offer.noise[0]}"
         yield Note("WARN", message, "Make it log to stderr. The guard moves such lines there.")
-    for name in _protected(settings):
+    reads = [read for _, contract in _contracts(settings) for read in contract.reads]
+    read_tools = {read.tool: None for read in reads if isinstance(read, McpReadback)}
+    for name in [*_protected(settings), *read_tools]:
         if name in tools:
             yield Note("OK", f"{name} is listed by the server")
         else:

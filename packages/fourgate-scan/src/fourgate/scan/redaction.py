@@ -15,6 +15,8 @@ from fourgate.proxy import Remote, Target
 REDACTED = "[REDACTED]"
 # Below this, a value that no contract names is too likely to be an ordinary word.
 MIN_GUESSED = 8
+# A shorter credential is hidden only where it stands alone: it is a part of most words.
+MIN_IN_WORDS = 3
 MAX_TEXT = 20_000
 MAX_LINE = 500
 MAX_DEPTH = 40
@@ -49,8 +51,8 @@ class Redactor:
         likely = [value for name, value in environ.items() if _SECRET_VARIABLE.search(name)]
         guessed = {value.strip() for value in (*likely, *_under_secret_keys(arguments))}
         secrets = named | {value for value in guessed if len(value) >= MIN_GUESSED}
-        forms = {form for secret in secrets for form in (secret, *_in_base64(secret)) if form}
-        self._patterns = [*map(_however_escaped, forms), *_SHAPES]
+        forms = {form for each in secrets if len(each) >= MIN_IN_WORDS for form in _in_base64(each)}
+        self._patterns = [*map(_however_escaped, forms | secrets - {""}), *_SHAPES]
 
     def text(self, text: str, limit: int = MAX_TEXT) -> str:
         """Redacted first and cut afterwards, since half of a credential is not recognised."""
@@ -120,7 +122,8 @@ def _in_base64(secret: str) -> Iterator[str]:
 def _however_escaped(secret: str) -> re.Pattern[str]:
     """Encoders disagree on which characters to escape, so each may be spelled any way."""
     spelled = ("|".join(dict.fromkeys(_spellings(character))) for character in secret)
-    return re.compile(f"({''.join(f'(?:{each})' for each in spelled)})")
+    pattern = f"({''.join(f'(?:{each})' for each in spelled)})"
+    return re.compile(pattern if len(secret) >= MIN_IN_WORDS else rf"(?<!\w){pattern}(?!\w)")
 
 
 def _spellings(character: str) -> Iterable[str]:

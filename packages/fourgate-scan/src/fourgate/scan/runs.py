@@ -3,6 +3,8 @@
 import asyncio
 import os
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from fourgate.core import (
@@ -10,6 +12,7 @@ from fourgate.core import (
     TOOL_NOT_DISCOVERED,
     ConfigError,
     FourgateError,
+    Json,
     JsonObject,
     Outcome,
     Reason,
@@ -35,7 +38,7 @@ from fourgate.scan.contracts import Case, load_scan
 from fourgate.scan.redaction import for_terminal
 from fourgate.scan.rows import Rows
 from fourgate.scan.stderr import Overheard
-from fourgate.verify import Verifier, host
+from fourgate.verify import CallContext, Verifier, host
 
 
 class Scan:
@@ -154,21 +157,25 @@ class Scan:
         return None
 
     async def _write(self, case: Case, session: Session, verifier: Verifier) -> ScanRow:
+        context = CallContext(call_tool=partial(_read_tool, session))
+        before = await verifier.read_before(case.outcome_contract, case.arguments, context)
         self._say(f"{self._position} calling {case.tool}")
         self._in_flight = True
         seconds = self._contract.server.call_timeout_ms / 1000
         response = await session.call_tool(case.tool, case.arguments, seconds)
         request = session.last_request
-        outcome = await self._judge(case, response, verifier)
+        outcome = await self._judge(case, response, verifier, replace(context, before=before))
         self._in_flight = False
         return self._make.answered(case, outcome, request, response)
 
-    async def _judge(self, case: Case, response: JsonObject, verifier: Verifier) -> Outcome:
+    async def _judge(
+        self, case: Case, response: JsonObject, verifier: Verifier, context: CallContext
+    ) -> Outcome:
         match response.get("result"):
             case {"resultType": "input_required" | "task"} | {"task": {"taskId": _}}:
                 return Unknown(Reason.CALL_UNFINISHED)
         try:
-            return await verifier.check(case.outcome_contract, case.arguments, response)
+            return await verifier.check(case.outcome_contract, case.arguments, response, context)
         except Exception as error:  # noqa: BLE001 - the writes are made, so the report must come
             self._say(f"internal error: {error!r}")
             return Unknown(Reason.INTERNAL_ERROR)
@@ -183,3 +190,10 @@ class Scan:
 
     def _say(self, line: str) -> None:
         self._progress(self._make.redactor.line(line.rstrip()))
+
+
+async def _read_tool(session: Session, tool: str, arguments: Json) -> JsonObject:
+    try:
+        return await session.call_tool(tool, arguments)
+    except ServerError:
+        return {}  # this check is in doubt, and the next case finds that the server is gone

@@ -3,11 +3,12 @@
 from fourgate.core import Failed, Outcome, Passed, Unknown, load_contracts, load_readback
 from fourgate.verify import host
 from fourgate.verify.context import CallContext
-from fourgate.verify.packs import find_packs, load_pack
+from fourgate.verify.packs import BUILT_IN_PACKS, find_packs, load_pack
 from fourgate.verify.resources import Resource, resources_of
 from fourgate.verify.verifier import Verifier, averify, verify
 
 __all__ = [
+    "BUILT_IN_PACKS",
     "CallContext",
     "Failed",
     "Outcome",

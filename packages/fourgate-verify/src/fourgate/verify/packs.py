@@ -16,7 +16,7 @@ from fourgate.core import (
     validate_document,
 )
 
-BUILT_IN = Path(__file__).with_name("builtin_packs")
+BUILT_IN_PACKS = Path(__file__).with_name("builtin_packs")
 
 # These run the server where its paths mean something else than they do here.
 _ELSEWHERE = {"docker", "podman", "nerdctl", "kubectl", "ssh", "wsl"}
@@ -25,7 +25,7 @@ _ELSEWHERE = {"docker", "podman", "nerdctl", "kubectl", "ssh", "wsl"}
 def find_packs(environ: Mapping[str, str] = os.environ) -> dict[str, Path]:
     """Each pack's file, by name. Those in the folders of FOURGATE_PACKS come first."""
     own = [Path(folder) for folder in environ.get("FOURGATE_PACKS", "").split(os.pathsep) if folder]
-    folders = reversed([*own, BUILT_IN])
+    folders = reversed([*own, BUILT_IN_PACKS])
     return {file.stem: file for folder in folders for file in sorted(folder.glob("*.json"))}
 
 

@@ -19,6 +19,8 @@ USUAL_HEADERS = {
     "Accept-Encoding": "gzip",
     "Cache-Control": "no-cache",  # a copy from before the write is no evidence
 }
+# Many servers close an idle connection after 5 seconds. A request must not meet that moment.
+_KEEP_ALIVE = httpx.Limits(keepalive_expiry=4)
 
 
 class Pool:
@@ -37,7 +39,11 @@ class Pool:
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         # A proxy must not see a credential that was meant for this machine.
         self._new_client = partial(
-            httpx.AsyncClient, verify=context, timeout=None, trust_env=not is_loopback(url)
+            httpx.AsyncClient,
+            verify=context,
+            timeout=None,
+            trust_env=not is_loopback(url),
+            limits=_KEEP_ALIVE,
         )
         self._idle = [self._new_client()]
 
