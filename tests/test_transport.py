@@ -5,23 +5,15 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 
-from support.rig import contract, eventually, verdict_in
+from support.rig import contract, eventually, is_gone, verdict_in
 
 MIB = 1024 * 1024
 
 
 def python(code):
     return [sys.executable, "-c", code]
-
-
-def is_gone(pid):
-    try:
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_untouched_messages_pass_byte_for_byte(rig, api):

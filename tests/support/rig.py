@@ -10,6 +10,8 @@ import time
 from itertools import count
 from pathlib import Path
 
+import psutil
+
 ROOT = Path(__file__).parents[2]
 SCRIPTED = ROOT / "fixtures" / "servers" / "scripted.py"
 FOURGATE = [sys.executable, "-m", "fourgate"]
@@ -59,6 +61,13 @@ def eventually(condition):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 class Rig:

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import replace
 from typing import Any, TypeVar, assert_never
 
-from fourgate.core import MAX_DELAY_MS, Json, JsonObject, Reason, Unknown
+from fourgate.core import MAX_DELAY_MS, Contracts, Json, JsonObject, Reason, Unknown
 from fourgate.proxy.actions import Action, Log, ReadBefore, ToClient, ToServer, Verify, Wake, Warn
 from fourgate.proxy.journal import Journal
 from fourgate.proxy.passage import Send
@@ -18,6 +18,8 @@ from fourgate.proxy.wire import Frame
 from fourgate.verify import CallContext, Verifier
 
 T = TypeVar("T")
+
+WARM_UP_AFTER_SECONDS = 0.1
 
 
 class Engine:
@@ -41,7 +43,7 @@ class Engine:
         self._closed = False
         self.upstream = target.open(self._from_server, on_change, settings.credentials)
         if settings.contracts:
-            self._spawn(self._verifier.warm_up(c.check for _, c in settings.contracts.each()))
+            self._spawn(self._warm_up(settings.contracts))
 
     def from_client(self, frame: Frame) -> None:
         self.perform(self.relay.from_client(frame))
@@ -87,7 +89,17 @@ class Engine:
     def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
         task = self._loop.create_task(work)
         self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        task.add_done_callback(self._finished)
+
+    def _finished(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled():
+            task.result()  # a bug in the relay reaches the loop's handler, as from any callback
+
+    async def _warm_up(self, contracts: Contracts) -> None:
+        # Its imports would compete with a quick server's handshake; a slow one's is idle time.
+        await asyncio.sleep(WARM_UP_AFTER_SECONDS)
+        await self._failing_open(self._verifier.warm_up(c.check for _, c in contracts.each()), None)
 
     async def _read_before(self, job: ReadBefore) -> None:
         reading = self._verifier.read_before(

@@ -79,6 +79,9 @@ class Lister:
             if self._link.server_owes_client:
                 # A server that does one thing at a time is not at fault for being busy.
                 self._link.later(PATIENCE, on_timeout)
+                # What it owes may be in a batch that is itself waiting for this list.
+                for waiting in self._link.unsent:
+                    waiting.passage = waiting.passage.alone()
             else:
                 self._link.asked_of_server.cancel(request.id)
                 self._fail(f"the server did not list its tools within {PATIENCE:.0f} seconds")
@@ -112,4 +115,4 @@ class Lister:
 def _seconds(ttl_ms: Json) -> float:
     if type(ttl_ms) not in (int, float):
         return USUAL_TTL
-    return max(SHORTEST_TTL, float(min(ttl_ms, LONGEST_TTL * 1000)) / 1000)
+    return max(SHORTEST_TTL, float(min(max(ttl_ms, 0), LONGEST_TTL * 1000)) / 1000)

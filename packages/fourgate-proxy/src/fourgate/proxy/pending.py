@@ -50,10 +50,11 @@ class Pending:
     def add(self, request: Request) -> None:
         key = key_of(request.id)
         twins = self._open.setdefault(key, [])
-        if key in self._cancelled:
-            # Its late reply, if one comes, could be taken for this request's.
-            self._cancelled.pop(key).on_lost(Reason.CALL_CANCELLED)
         twins.append(request)
+        if key in self._cancelled:
+            # Its late reply, if one comes, would be taken for this request's.
+            self._cancelled.pop(key).on_lost(Reason.CALL_CANCELLED)
+            request.on_lost(Reason.REQUEST_ID_REUSED)
         if len(twins) > 1:
             for twin in twins[-2:]:
                 twin.on_lost(Reason.REQUEST_ID_REUSED)
@@ -69,6 +70,11 @@ class Pending:
             if len(self._cancelled) > MAX_CANCELLED:
                 self._cancelled.pop(next(iter(self._cancelled))).on_lost(Reason.CALL_CANCELLED)
         return request
+
+    def stop_waiting_for(self, request: Request) -> None:
+        """Give up on a cancelled request, unless it was answered after all."""
+        if self._cancelled.get(key_of(request.id)) is request:
+            request.on_lost(Reason.CALL_CANCELLED)
 
     def abandon(self, reason: Reason) -> list[Request]:
         """Give up on every request. Returns those that still expected an answer."""

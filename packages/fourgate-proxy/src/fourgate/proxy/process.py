@@ -14,6 +14,7 @@ from fourgate.verify import host
 
 TERMINATE_SECONDS = 0.7
 DRAIN_SECONDS = 1.0
+TRACK_SECONDS = 1.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +68,7 @@ class _Process:
         self._outlet = Outlet(self._stdin.fileno(), self._input_moved)
         self._inlet = Inlet(self._stdout.fileno(), on_frame, self._output_ended)
         in_thread(lambda: tell(self._loop, self._exit, process.wait()))
+        self._tracking = self._loop.call_later(TRACK_SECONDS, self._track)
 
     @property
     def ended(self) -> bool:
@@ -117,7 +119,12 @@ class _Process:
         self._outlet.close()
         self._stdin.close()
 
+    def _track(self) -> None:
+        self._tree.track()
+        self._tracking = self._loop.call_later(TRACK_SECONDS, self._track)
+
     def _exit(self, _: int) -> None:
+        self._tracking.cancel()
         self._exited.set()
         self._tree.stop(force=True)
         self._inlet.pause(False)

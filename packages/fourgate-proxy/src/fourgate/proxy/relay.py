@@ -24,12 +24,13 @@ from fourgate.proxy.protocol import (
     folders_in,
 )
 from fourgate.proxy.settings import Settings
-from fourgate.proxy.wire import Frame, Unanswered, Unreadable, encode, parse
+from fourgate.proxy.wire import Frame, Unanswered, Unreadable, as_one_line, encode, parse
 
 P = ParamSpec("P")
 
 LATE_REPLY_SECONDS = 2.0
 MAX_NOISE_SHOWN = 8192
+_CR = ord("\r")
 
 
 class Relay:
@@ -112,13 +113,18 @@ class Relay:
             self._link.warn(f"a message from the {sender} {document.fault}, and was not forwarded")
             return document
         assert isinstance(frame, bytes)
+        if _CR in frame:
+            frame = as_one_line(frame)
         if isinstance(document, dict):
             handle(Passage(document, frame, send))
         elif document and (members := Batch(document, frame, send).members):
             for member in members:
                 handle(member)
         elif text := frame[:MAX_NOISE_SHOWN].decode(errors="replace").strip():
-            self._link.warn(f"not a message, from the {sender}: {text}")
+            # What looks like JSON is probably a damaged message, with values in it.
+            words, *rest = text.split('{"', 1)
+            omitted = f"... ({len(frame)} bytes)" if rest else ""
+            self._link.warn(f"not a message, from the {sender}: {words}{omitted}")
         return None
 
     def _client_said(self, passage: Passage) -> None:
@@ -153,9 +159,10 @@ class Relay:
     def _cancel(self, request_id: Json) -> None:
         key = key_of(request_id)
         self._withdraw([r for r in self._link.unsent if key_of(r.passage.message.get("id")) == key])
-        if request := self._link.asked_of_server.cancel(request_id):
+        pending = self._link.asked_of_server
+        if request := pending.cancel(request_id):
             # The write may have happened all the same, and its result may be on the way.
-            self._link.later(LATE_REPLY_SECONDS, lambda: request.on_lost(Reason.CALL_CANCELLED))
+            self._link.later(LATE_REPLY_SECONDS, lambda: pending.stop_waiting_for(request))
 
     def _withdraw(self, requests: list[ToolRequest]) -> None:
         self._link.unsent.difference_update(requests)
@@ -188,7 +195,11 @@ class Relay:
 
     def _answer(self, passage: Passage, pending: Pending, sender: str) -> None:
         message = passage.message
-        if request := pending.take(message.get("id")):
+        if "result" not in message and "error" not in message and "jsonrpc" not in message:
+            # Such as a record that a server prints, whose id may happen to be a request's.
+            self._link.warn(f"an object from the {sender} is not a message; not forwarded")
+            passage.drop()
+        elif request := pending.take(message.get("id")):
             self.replies += not request.own
             request.on_reply(passage)
         elif message.get("id") is None and "result" not in message:
@@ -216,7 +227,7 @@ class Relay:
         text = f"Fourgate did not forward a message that {frame.fault}."
         frame_id = frame.id
         if frame.has_method:
-            if frame_id is not None:
+            if frame_id is not None or frame.is_batch:
                 back(encode(error_response(frame_id, INVALID_REQUEST, text)))
             return
         if frame_id is None:

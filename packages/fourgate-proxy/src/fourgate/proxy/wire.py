@@ -1,5 +1,6 @@
 """Bytes to frames to messages, and back. A frame is one line, and keeps the bytes it came in."""
 
+import gc
 import json
 import re
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from typing import TypeAlias
 from fourgate.core import MIB, Json, JsonObject, Reason
 
 MAX_FRAME = 64 * MIB
+# Well inside Python's own limit, so that whatever is read can be compared and written again.
+MAX_DEPTH = 800
 _EDGE = 4096
 
 _SCALAR = rb'(?:"(?:[^"\\]|\\.)*+"|[-+.\w]++)'
@@ -15,7 +18,9 @@ _MEMBER = rb"\s*+" + _SCALAR + rb"\s*+:\s*+" + _SCALAR + rb"\s*+"
 _ID = rb'\s*+"id"\s*+:\s*+("(?:[^"\\]|\\.)*+"|-?\d{1,20})\s*+'
 _LEADING_ID = re.compile(rb"\s*\{(?:" + _MEMBER + rb",)*?" + _ID + rb",")
 _TRAILING_ID = re.compile(rb"," + _ID + rb"(?:," + _MEMBER + rb")*\}\s*\Z")
-_METHOD = re.compile(rb"\s*\{(?:" + _MEMBER + rb',)*?\s*"(?:method|params)"')
+_METHOD = re.compile(rb"[\s[]*+\{(?:" + _MEMBER + rb',)*?\s*"(?:method|params)"')
+_FALSE_START = re.compile(rb"\r(?=[ \t]*+[\[{])")
+_INFINITY = re.compile(r'("(?:[^"\\]++|\\.)*+")|Infinity')
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +42,10 @@ class Unreadable:
             return json.loads(found[1]) if found else None
         except ValueError:
             return None
+
+    @property
+    def is_batch(self) -> bool:
+        return self.head.lstrip().startswith(b"[")
 
     @property
     def has_method(self) -> bool:
@@ -117,11 +126,30 @@ def parse(frame: Frame) -> JsonObject | list[Json] | Unreadable | None:
         return Unreadable("is nested too deeply", frame[:_EDGE], frame[-_EDGE:])
     except ValueError:
         return Unreadable("holds a number with too many digits", frame[:_EDGE], frame[-_EDGE:])
+    if len(frame) > 2 * MAX_DEPTH and _is_too_deep(document):
+        return Unreadable("is nested too deeply", frame[:_EDGE], frame[-_EDGE:])
     return document if isinstance(document, dict | list) else None
 
 
+def _is_too_deep(document: Json) -> bool:
+    level = [document]
+    for _ in range(MAX_DEPTH):
+        # The members of all the lists and objects of one level, far quicker than a loop.
+        if not (level := gc.get_referents(*level)):
+            return False
+    return any(isinstance(value, dict | list) for value in level)
+
+
+def as_one_line(frame: bytes) -> bytes:
+    """Many readers end a line at a lone CR, and would take what follows for a message."""
+    return _FALSE_START.sub(b" ", frame)
+
+
 def encode(message: Json) -> bytes:
-    return json.dumps(message, separators=(",", ":")).encode() + b"\n"
+    text = json.dumps(message, separators=(",", ":"))
+    if "Infinity" in text:  # how Python spells a number such as 1e999, which JSON does not
+        text = _INFINITY.sub(lambda found: found[1] or "1e999", text)
+    return text.encode() + b"\n"
 
 
 def split_batch(frame: bytes) -> list[bytes]:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 
 import httpx
 
@@ -21,6 +22,7 @@ from fourgate.core import (
 from fourgate.verify.credentials import auth_headers
 from fourgate.verify.retry import LastingDoubt
 from fourgate.verify.web import Answer, Pool, get
+from fourgate.verify.work import by_size
 
 GITHUB_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 MAX_TRANSFERS = 3
@@ -37,7 +39,7 @@ async def read_api(
     url = readback.url(values)
     credential = auth_headers(readback.token_env, readback.auth, environ)
     answer = await get(pool, url, readback.headers | credential)
-    return _judge(readback, answer, values, missing=readback.means_missing(answer.status))
+    return await _judge(readback, answer, values, missing=readback.means_missing(answer.status))
 
 
 async def _read_github_issue(
@@ -55,7 +57,7 @@ async def _read_github_issue(
     message = str(body.get("message")) if isinstance(body, dict) else ""
     deleted = answer.status == 410 and "deleted" in message.lower()
     missing = deleted or (answer.status == 404 and readback.missing_is_fail)
-    outcome = _judge(readback, answer, values, missing=missing)
+    outcome = await _judge(readback, answer, values, missing=missing)
     if isinstance(outcome, Passed) and isinstance(body, dict) and body.get("pull_request"):
         # Pull requests are served here too: right for an edit, but not for a new issue.
         raise LastingDoubt(Reason.READBACK_UNCONFIRMED, outcome.trace)
@@ -74,12 +76,15 @@ def _transferred_to(answer: Answer) -> str | None:
     return str(target) if same_origin and not target.userinfo else None
 
 
-def _judge(readback: RecordReadback, answer: Answer, values: Values, *, missing: bool) -> Outcome:
+async def _judge(
+    readback: RecordReadback, answer: Answer, values: Values, *, missing: bool
+) -> Outcome:
     body = _parsed(answer)
     if missing and answer.status != 429:
         return _traced(readback.judge_missing(), answer, body)
     if answer.status == 200 and (isinstance(body, dict) or (isinstance(body, list) and body)):
-        return _traced(readback.judge(body, values), answer, body)
+        outcome = await by_size(partial(readback.judge, body, values), body, values)
+        return _traced(outcome, answer, body)
     raise _doubt(answer, body)
 
 

@@ -12,10 +12,13 @@ from fourgate.core import MIB, Doubt, FileReadback, Gap, Json, Reason
 from fourgate.verify.retry import LastingDoubt
 
 MAX_FILE = 64 * MIB
+MAX_PATH = 32_767  # the most that any system takes; resolving a path is quadratic
 
 
 def locate(readback: FileReadback, path: str, client_roots: Sequence[str]) -> Path:
     """Where `path` really is. A relative one starts from the first root that it stays within."""
+    if len(path) > MAX_PATH:
+        raise LastingDoubt(Reason.READBACK_SELECTOR_INVALID)
     given = [root for root in client_roots if readback.client_roots and Path(root).is_dir()]
     try:
         roots = [os.path.realpath(root) for root in given or readback.roots]

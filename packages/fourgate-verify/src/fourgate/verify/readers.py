@@ -3,7 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar, assert_never
+from typing import TYPE_CHECKING, assert_never
 from urllib.parse import urlsplit
 
 import anyio
@@ -30,16 +30,10 @@ from fourgate.verify import files, tools
 from fourgate.verify.command import run_command
 from fourgate.verify.context import CallContext
 from fourgate.verify.retry import LastingDoubt
+from fourgate.verify.work import by_size, in_thread
 
 if TYPE_CHECKING:
     from fourgate.verify.web import Pool
-
-T = TypeVar("T")
-
-
-async def in_thread(work: Callable[[], T]) -> T:
-    """Run `work` so that it holds up neither other traffic nor a deadline."""
-    return await anyio.to_thread.run_sync(work, abandon_on_cancel=True)
 
 
 class Pools:
@@ -96,7 +90,7 @@ class Reader:
                 from fourgate.verify.sql import read_rows
 
                 rows = await in_thread(partial(read_rows, check, values, self._environ))
-                return check.judge_among(rows, values)
+                return await by_size(partial(check.judge_among, rows, values), rows, values)
             case FileReadback():
                 path = fill_text(check.path, values)
                 fetch = partial(in_thread, partial(self._file, check, path))
@@ -106,7 +100,8 @@ class Reader:
                 index = await self._once((id(check), arguments), partial(self._tool, check, values))
             case _:
                 assert_never(check)
-        return check.judge_among([] if isinstance(index, Gap) else index.find(values), values)
+        found = [] if isinstance(index, Gap) else index.find(values)
+        return await by_size(partial(check.judge_among, found, values), found, values)
 
     async def _once(
         self, key: Hashable, fetch: Callable[[], Awaitable[Index | Gap]]
@@ -130,5 +125,9 @@ class Reader:
         if self._context.call_tool is None:
             raise LastingDoubt(Reason.READBACK_TOOL_FAILED)
         response = await self._context.call_tool(readback.tool, fill(readback.arguments, values))
-        document = tools.document_in(response, readback)
-        return document if isinstance(document, Gap) else Index(readback, document)
+
+        def index() -> Index | Gap:
+            document = tools.document_in(response, readback)
+            return document if isinstance(document, Gap) else Index(readback, document)
+
+        return await by_size(index, response)

@@ -9,6 +9,8 @@ from fourgate.verify.files import locate
 
 # The steps of a path. A resource takes in all those that begin with it.
 Resource: TypeAlias = tuple[str, ...]
+# A guard indexes each beginning of a path. One that is cut short only overlaps with more.
+MAX_STEPS = 64
 
 
 def resources_of(contract: Contract, arguments: Json, client_roots: Sequence[str]) -> set[Resource]:
@@ -19,9 +21,9 @@ def resources_of(contract: Contract, arguments: Json, client_roots: Sequence[str
             values = contract.values(item)
             names |= {fill_text(template, values) for template in contract.resources}
     if not isinstance(readback := contract.check, FileReadback):
-        return {tuple(name.rstrip("/").split("/")) for name in names}
+        return {tuple(name.rstrip("/").split("/")[:MAX_STEPS]) for name in names}
     found = set()
     for name in names:
         with suppress(Doubt, OSError, RecursionError):
-            found.add(locate(readback, name, client_roots).parts)
+            found.add(locate(readback, name, client_roots).parts[:MAX_STEPS])
     return found

@@ -28,8 +28,9 @@ from fourgate.core import (
 )
 from fourgate.verify.context import ALONE, CallContext
 from fourgate.verify.probes import Probe, read_all, too_slow, verdict_of
-from fourgate.verify.readers import Pools, Reader, in_thread
+from fourgate.verify.readers import Pools, Reader
 from fourgate.verify.retry import Schedule, read_until_sure
+from fourgate.verify.work import by_size, in_thread
 
 # These come from the contract's own rules, so no list of allowed reasons applies to them.
 _OWN_FINDINGS = (Reason.ERROR_AS_SUCCESS, Reason.NOTHING_TO_CHANGE)
@@ -144,12 +145,11 @@ async def _plan_in_time(
     contract: Contract, arguments: Json, response: JsonObject, context: CallContext, deadline: float
 ) -> list[Probe]:
     plan = partial(_plan, contract, arguments, response, context)
-    if not any(
+    searches = any(
         each.parse or each.replace for each in [*contract.extract.values(), *contract.errors]
-    ):
-        return plan()
+    )
     with anyio.CancelScope(deadline=deadline):
-        return await in_thread(plan)
+        return await (in_thread(plan) if searches else by_size(plan, arguments, response))
     raise Doubt(Reason.SELECTOR_TIMEOUT)
 
 

@@ -33,7 +33,8 @@ T = TypeVar("T")
 S = TypeVar("S", bound=Spec)
 
 SUFFIX = ".pins.json"
-LOCK_SECONDS = 10
+# A running guard relays nothing while it waits.
+LOCK_SECONDS = 3
 
 Stamp = tuple[int, ...]
 
@@ -48,6 +49,7 @@ class PinFiles:
         self._stamps: tuple[Stamp, Stamp] | None = None
         self._known: PinSet | None = None
         self._remarks: JsonObject = {}
+        self._patience = LOCK_SECONDS
         # How often the pin file was found to be other than it was last read or written.
         self.generation = 0
 
@@ -75,13 +77,15 @@ class PinFiles:
         lock = self._review.with_suffix(".lock")
         try:
             lock.parent.mkdir(parents=True, exist_ok=True)
-            with FileLock(lock, timeout=LOCK_SECONDS):
+            with FileLock(lock, timeout=self._patience):
+                self._patience = LOCK_SECONDS
                 draft = self.read()
                 result = change(draft)
                 if draft != self._known:
                     self._write(draft)
                 return result
         except Timeout as error:
+            self._patience = 0  # its holder may be suspended, and stay so
             raise FourgateError(f"{lock}: another process holds this lock. Try again.") from error
         except OSError as error:
             raise FourgateError(

@@ -1,0 +1,109 @@
+"""Slow work and violent ends, through a real guard."""
+
+import os
+import signal
+import sys
+
+import pytest
+from filelock import FileLock
+
+from support.rig import contract, eventually, is_gone, verdict_in
+
+posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+
+STUBBORN = """
+import json, os, signal, subprocess, sys, time
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+sleep = [sys.executable, '-c', 'import time; time.sleep(100)']
+child = subprocess.Popen(sleep, start_new_session=sys.argv[1] == 'session')
+time.sleep(float(sys.argv[2]))
+print(json.dumps({'method': 'pids', 'params': [os.getpid(), child.pid]}), flush=True)
+time.sleep(100)
+"""
+
+
+@posix
+def test_a_killed_guard_leaves_no_server_behind(rig):
+    guard = rig.start(server=[sys.executable, "-c", STUBBORN, "group", "0.5"], greet=False)
+    pids = guard.receive()["params"]
+    guard.process.kill()
+    assert eventually(lambda: all(map(is_gone, pids)))
+
+
+@linux
+@pytest.mark.parametrize("victim", ["guard", "server"])
+def test_a_descendant_in_its_own_session_does_not_outlive_a_kill(rig, victim):
+    guard = rig.start(server=[sys.executable, "-c", STUBBORN, "session", "3"], greet=False)
+    pids = guard.receive()["params"]
+    os.kill(guard.process.pid if victim == "guard" else pids[0], signal.SIGKILL)
+    assert eventually(lambda: all(map(is_gone, pids)))
+
+
+@posix
+def test_a_killed_guard_leaves_no_verifier_behind(rig, api):
+    note = rig.folder / "pid"
+    command = ["sh", "-c", f"cat >/dev/null; echo $$ >'{note}'; exec sleep 100"]
+    checked = contract(api.url) | {"allowed_failure_reasons": ["lost"]}
+    checked["readback"] = {"type": "command", "command": command, "timeout_ms": 2000}
+    guard = rig.start(*rig.protect(create=checked))
+    guard.call(title="A")
+    pid = int(eventually(lambda: note.exists() and note.read_text()))
+    guard.process.kill()
+    assert eventually(lambda: is_gone(pid))
+
+
+def overtakes(guard, call):
+    """Whether pings that follow the server's reply to `call` are answered during its check."""
+    for _ in range(20):
+        guard.ask("ping")
+    return all(message["id"] != call for message in guard.others)
+
+
+def test_a_regular_expression_cannot_stall_the_relay_on_a_servers_text(rig, api):
+    checked = contract(api.url)
+    checked["extract"]["record_id"] = {
+        "source": "result",
+        "path": "result.content.*.text",
+        "parse": "regex",
+        "pattern": r"^((?:a|aa)+)\1?$",
+    }
+    guard = rig.start(*rig.protect(create=checked), "--mode", "enforce")
+    guard.call(title="A")
+    result = {"content": [{"type": "text", "text": "a" * 200 + "!"}]}
+    call = guard.start_call(title="A", result=result)
+    assert overtakes(guard, call)
+    assert guard.reply_to(call)["result"] == result
+    assert rig.outcomes()[-1] == ("unknown", "selector_timeout")
+
+
+def test_a_comparison_of_huge_lists_ends_at_the_deadline(rig, api):
+    api.records["/records/1"] = {"title": ["1"]}
+    fields = {"title": {"field": "title", "match": "set"}}
+    checked = contract(api.url, expected_fields=fields, timeout_ms=1000)
+    guard = rig.start(*rig.protect(create=checked), "--mode", "enforce")
+    assert verdict_in(guard.call(title=["1"])) is None
+    assert verdict_in(guard.call(title=["1"] * 3_000_000)) is None
+    assert rig.outcomes()[-1] == ("unknown", "readback_timeout")
+
+
+def test_a_lock_that_is_never_released_is_waited_for_once(rig):
+    guard = rig.start()
+    [lock] = rig.pins.glob(".review/*.lock")
+    with FileLock(lock):
+        held = [verdict_in(guard.call(title="A")) for _ in range(200)]
+    assert {notice["kind"] for notice in held} == {"contract_drift"}
+    assert verdict_in(guard.call(title="A")) is None
+
+
+def test_a_bug_that_follows_a_check_stops_the_guard_and_says_so(rig, api):
+    plant = "from fourgate.proxy import notices\nnotices.outcome_failed = None"
+    (rig.folder / "sitecustomize.py").write_text(plant)
+    flags = [*rig.protect(create=contract(api.url)), "--mode", "enforce"]
+    guard = rig.start(
+        *flags, server=[sys.executable, "-E", *rig.server[1:]], env={"PYTHONPATH": str(rig.folder)}
+    )
+    guard.start_call(title="A")
+    guard.process.wait(60)
+    assert "stopping after an internal error: TypeError" in guard.stderr
+    assert rig.outcomes() == [("fail", "record_missing")]
