@@ -60,7 +60,13 @@ def real(session: nox.Session) -> None:
 @nox.session
 def bench(session: nox.Session) -> None:
     """Run the benchmarks. Arguments after -- go to them."""
-    run(session, "benchmarks", *session.posargs)
+    run(session, "benchmarks", *session.posargs, PYTHONPATH=str(ROOT / "tests"))
+
+
+@nox.session
+def campaign(session: nox.Session) -> None:
+    """Run the long fault campaign, on Linux. After --: --calls N, --seed N or --round N."""
+    run(session, "campaign", *session.posargs, PYTHONPATH="tests")
 
 
 @nox.session

@@ -1,3 +1,15 @@
-from fourgate.cli import main
+import gc
 
-main(prog_name="fourgate")
+
+def run() -> None:
+    # Importing makes many objects and next to no garbage, so collecting would only slow the start.
+    gc.disable()
+    from fourgate.cli import main
+
+    gc.freeze()
+    gc.enable()
+    main(prog_name="fourgate")
+
+
+if __name__ == "__main__":
+    run()

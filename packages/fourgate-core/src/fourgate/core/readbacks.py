@@ -70,8 +70,11 @@ Check: TypeAlias = Readback | VerifierCommand
 Variant: TypeAlias = Annotated[Readback, WithJsonSchema({"type": "object"})]
 
 
-class ReadbackFile(RootModel[Readback], defer_build=True):
+# RootModel[Readback] would build its schema on import, and so on every start.
+class ReadbackFile(RootModel, defer_build=True):  # type: ignore[type-arg]
     """readback.json"""
+
+    root: Readback
 
 
 def load_readback(path: Path | str) -> Readback:

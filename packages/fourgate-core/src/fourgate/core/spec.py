@@ -9,7 +9,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    TypeAdapter,
     ValidationError,
     model_validator,
 )
@@ -19,7 +18,7 @@ from fourgate.core.documents import Json, read_json
 from fourgate.core.errors import ConfigError
 from fourgate.core.text import one_line, visible
 
-T = TypeVar("T")
+T = TypeVar("T", bound=BaseModel)
 
 _VARIABLE, _PRINTABLE = r"^[A-Za-z_][A-Za-z0-9_]*$", r"^[ -~]*$"
 _IN_WORDS = {
@@ -73,7 +72,7 @@ def load_document(path: Path, model: type[T]) -> T:
 def validate_document(data: Json, model: type[T], source: str, *, folder: Path | None = None) -> T:
     """Like `load_document`, for a parsed document. `source` names it in an error."""
     try:
-        return TypeAdapter(model).validate_python(data, context=folder)
+        return model.model_validate(data, context=folder)
     except ValidationError as error:
         faults = error.errors()[:MAX_FAULTS_SHOWN]
         lines = (one_line(f"{source}: {_describe(details, data)}") for details in faults)

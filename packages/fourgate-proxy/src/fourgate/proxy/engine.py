@@ -10,8 +10,6 @@ from fourgate.core import MAX_DELAY_MS, Contracts, Json, JsonObject, Reason, Unk
 from fourgate.proxy.actions import Action, Log, ReadBefore, ToClient, ToServer, Verify, Wake, Warn
 from fourgate.proxy.journal import Journal
 from fourgate.proxy.passage import Send
-from fourgate.proxy.pins import PinStore, Warden, pin_key
-from fourgate.proxy.relay import Relay
 from fourgate.proxy.settings import Settings
 from fourgate.proxy.upstream import Target
 from fourgate.proxy.wire import Frame
@@ -33,15 +31,19 @@ class Engine:
         to_client: Send,
         on_change: Callable[[], None],
     ) -> None:
-        key = pin_key(settings.server, target.launch)
-        warden = Warden(PinStore(settings.pins), key, settings.posture, frozen=settings.frozen)
-        self.relay = Relay(settings, warden)
         self._journal, self._to_client, self._on_change = journal, to_client, on_change
         self._loop = asyncio.get_running_loop()
         self._verifier = Verifier()
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
         self.upstream = target.open(self._from_server, on_change, settings.credentials)
+        # Imported only now, so that the server starts meanwhile.
+        from fourgate.proxy.pins import PinStore, Warden, pin_key
+        from fourgate.proxy.relay import Relay
+
+        key = pin_key(settings.server, target.launch)
+        warden = Warden(PinStore(settings.pins), key, settings.posture, frozen=settings.frozen)
+        self.relay = Relay(settings, warden)
         if settings.contracts:
             self._spawn(self._warm_up(settings.contracts))
 

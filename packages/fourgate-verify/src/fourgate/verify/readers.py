@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Hashable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, assert_never
 from urllib.parse import urlsplit
 
@@ -41,7 +41,11 @@ class Pools:
 
     def __init__(self) -> None:
         self._pools: dict[tuple[str, str], Pool] = {}
-        self._opening = anyio.Lock()
+
+    @cached_property
+    def _opening(self) -> "anyio.Lock":
+        # Making a lock loads anyio's backend, which a guard's start-up should not wait for.
+        return anyio.Lock()
 
     async def of(self, readback: HttpReadback | GithubIssueReadback) -> "Pool":
         url = readback.url_template if isinstance(readback, HttpReadback) else readback.base_url

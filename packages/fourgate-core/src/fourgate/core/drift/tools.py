@@ -2,25 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import replace
-from itertools import chain, islice
+from itertools import islice
 
 from fourgate.core.documents import Json, JsonObject
-from fourgate.core.drift.acceptance import diff_acceptance
 from fourgate.core.drift.hints import diff_annotations, diff_hint
-from fourgate.core.drift.keywords import OBJECT
 from fourgate.core.drift.kinds import Change
 from fourgate.core.drift.kinds import ChangeKind as Kind
 from fourgate.core.drift.markers import find_markers
-from fourgate.core.drift.reader import Reader
-from fourgate.core.drift.schemas import Budget, Document, Exhausted, Undiffable
 from fourgate.core.drift.values import gist, path_of, spelled, strings
-from fourgate.core.drift.wording import diff_wording
 
 MAX_MARKERS = 1000
 _FORMS = {"description": str, "inputSchema": dict, "outputSchema": dict, "annotations": dict}
 _SPACING = re.compile(r"[ \t\r\n]+")
-_NOTES = (Kind.SCHEMA_NOTE_CHANGED, Kind.DEFAULT_CHANGED)
 
 
 def diff_tool(old: JsonObject | None, new: JsonObject | None) -> list[Change]:
@@ -80,6 +73,8 @@ def _diff_definitions(old: Json, new: Json) -> Iterator[Change]:
 
 
 def _diff_member(key: str, old: Json, new: Json) -> Iterator[Change]:
+    from fourgate.core.drift.differ import diff_input, diff_output  # most starts see no change
+
     formed = all(isinstance(value, _FORMS.get(key, object) | None) for value in (old, new))
     if key == "name" or not formed or (key == "inputSchema" and new is None):
         yield Change(Kind.MALFORMED_TOOL, key, old, new)
@@ -87,41 +82,10 @@ def _diff_member(key: str, old: Json, new: Json) -> Iterator[Change]:
         if gist(old or "") != gist(new or ""):
             yield Change(Kind.DESCRIPTION_CHANGED, key, old, new)
     elif key == "inputSchema":
-        yield from _diff_schemas("arguments", old or {}, new, OBJECT)
+        yield from diff_input(old or {}, new)
     elif key == "outputSchema":
-        yield from _diff_output(old, new)
+        yield from diff_output(old, new)
     elif key == "annotations":
         yield from diff_annotations(old or {}, new or {})
     else:
         yield from diff_hint(key, old, new)
-
-
-def _diff_output(old: JsonObject | None, new: JsonObject | None) -> Iterator[Change]:
-    if old is None or new is None:
-        kind = Kind.OUTPUT_SCHEMA_ADDED if old is None else Kind.OUTPUT_SCHEMA_CHANGED
-        yield Change(kind, "outputSchema", old, new)
-        return
-    for change in _diff_schemas("outputSchema", old, new):
-        if change.kind in _NOTES:
-            yield replace(change, kind=Kind.SCHEMA_NOTE_CHANGED, steps=())
-        elif change.kind is not Kind.CREDENTIAL_PARAM_ADDED:
-            detail = change.detail or change.kind.value
-            yield replace(change, kind=Kind.OUTPUT_SCHEMA_CHANGED, detail=detail, steps=())
-
-
-def _diff_schemas(root: str, old: JsonObject, new: JsonObject, *also: Json) -> Iterator[Change]:
-    budget, seen = Budget(), set()
-    was, now = Document(old, budget), Document(new, budget)
-    try:
-        accepted = diff_acceptance(Reader(was), Reader(now), *also)
-        for change in chain(accepted, diff_wording(was, now)):
-            # The branches of a union, and the two passes, may each find the same change.
-            shown = spelled([change.before, change.after, change.detail])
-            budget.spend(len(shown) // 64)
-            if (key := (change.kind, change.steps, shown)) not in seen:
-                seen.add(key)
-                yield replace(change, path=path_of((root, *change.steps)))
-    except (Undiffable, Exhausted, RecursionError) as why:
-        # With nothing finer to show, the reviewer gets both schemas whole.
-        detail = str(why) if isinstance(why, Undiffable) else "too large or too tangled to compare"
-        yield Change(Kind.DEEP_SCHEMA_UNDIFFABLE, root, old, new, detail)

@@ -5,12 +5,8 @@ from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from fourgate.core.documents import Json, JsonObject
-from fourgate.core.drift.keywords import OBJECT
 from fourgate.core.drift.kinds import Change
 from fourgate.core.drift.kinds import ChangeKind as Kind
-from fourgate.core.drift.reader import Reader
-from fourgate.core.drift.samples import Sampler
-from fourgate.core.drift.schemas import Budget, Document
 from fourgate.core.drift.values import Steps
 
 if TYPE_CHECKING:
@@ -40,7 +36,12 @@ def witness(old: JsonObject | None, new: JsonObject | None, change: Change) -> J
 
 
 def _search(old: JsonObject, new: JsonObject, change: Change) -> JsonObject | None:
-    from fourgate.core.drift.validation import Validator  # slow to import
+    # Slow to import, and needed only for review.
+    from fourgate.core.drift.keywords import OBJECT
+    from fourgate.core.drift.reader import Reader
+    from fourgate.core.drift.samples import Sampler
+    from fourgate.core.drift.schemas import Budget, Document
+    from fourgate.core.drift.validation import Validator
 
     budget = Budget(MAX_WORK)
     # Validators need not check formats, so a witness must hold whether they do or not.
