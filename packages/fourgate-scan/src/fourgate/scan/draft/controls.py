@@ -1,0 +1,126 @@
+"""Read-only controls: a draft must pass the true record, and fail what is not true."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from fourgate.core import (
+    Contract,
+    Doubt,
+    Failed,
+    Json,
+    JsonObject,
+    Outcome,
+    Passed,
+    Reason,
+    blocks_of,
+    look_up,
+    text_of,
+    validate_document,
+)
+from fourgate.proxy import ServerError, Session
+from fourgate.scan.draft.mapping import Draft
+from fourgate.scan.draft.routes import RECORD_ID, Read
+from fourgate.verify import CallContext, Verifier
+
+FAR = 900_000_000  # beyond the ids of a test account, and still within 32 bits
+READ_MS = 10_000
+_MISSING = re.compile(
+    r"(?i)not[ _]found|no such|does(?: not|n't) exist|could(?: not|n't) (?:find|be found)"
+)
+
+
+class Reader:
+    """Looks at the record of one call, by the same check that the guard makes."""
+
+    def __init__(self, verifier: Verifier, session: Session, arguments: Json) -> None:
+        self._verifier, self._session, self._arguments = verifier, session, arguments
+        self.response: JsonObject = {"result": {}}
+        self.complaint = ""  # what the read tool last said
+
+    async def look(self, read: Read) -> Outcome:
+        """If there is a record, it is in the outcome's trace."""
+        values = {"unused": None} | {name: each.value for name, each in read.values.items()}
+        return await self.check(
+            {"extract": {}, "readback": read.readback | {"expect": "exists"}}, values
+        )
+
+    async def check(self, contract: JsonObject, instead: JsonObject) -> Outcome:
+        """The verdict of one attempt, as if the call had given the values in `instead`."""
+        selectors = {name: {"source": "result", "path": f"instead.{name}"} for name in instead}
+        changes = {
+            "extract": contract["extract"] | selectors,
+            "readback": contract["readback"] | {"attempts": 1, "timeout_ms": READ_MS},
+        }
+        return await self._verifier.check(
+            validate_document(contract | changes, Contract, "the draft"),
+            self._arguments,
+            self.response | {"instead": instead},
+            CallContext(call_tool=self._call),
+        )
+
+    async def _call(self, tool: str, arguments: Json) -> JsonObject:
+        try:
+            response = await self._session.call_tool(tool, arguments)
+        except ServerError as error:
+            self.complaint = str(error)
+            raise Doubt(Reason.READBACK_TOOL_FAILED) from None
+        self.complaint = said_in(response)
+        return response
+
+
+def said_in(response: JsonObject) -> str:
+    texts = [*map(text_of, blocks_of(response.get("result"))), look_up(response, "error.message")]
+    return " ".join(text for text in texts if isinstance(text, str))
+
+
+async def prove(draft: Draft, reader: Reader, say: Callable[[str], None]) -> bool:
+    """Whether the controls hold. The draft learns how its read says that a record is missing."""
+
+    async def control(name: str, instead: JsonObject) -> Outcome:
+        outcome = await reader.check(draft.contract(), instead)
+        say(f"  {name}: {outcome.status.upper()} {outcome.reason}")
+        return outcome
+
+    say(f"Controls, on {draft.read.label}:")
+    if RECORD_ID not in draft.values:
+        say("  the answer does not tell this record from others by an id")
+        return False
+    if not isinstance(await control("the true record", {}), Passed):
+        return False
+    for name, field in draft.fields.items():
+        if name not in draft.read.values:
+            instead = {name: _another(draft.values[name].value)}
+            outcome = await control(f"{field.sent.path} changed", instead)
+            if not (isinstance(outcome, Failed) and field.path in outcome.mismatched_fields):
+                return False
+    made_up = {RECORD_ID: _another(draft.values[RECORD_ID].value)}
+    outcome, learned = await reader.check(draft.contract(), made_up), JsonObject()
+    if outcome.trace.status in (404, 410):
+        learned = {"missing_statuses": [outcome.trace.status]}
+    elif outcome.reason == Reason.READBACK_TOOL_FAILED and (x := _MISSING.search(reader.complaint)):
+        learned = {"missing_text": x[0].lower()}
+    draft.read = replace(draft.read, readback=draft.read.readback | learned)
+    outcome = await control("a made-up id", made_up)
+    if outcome.status == "unknown":
+        say("  The read does not clearly say 'missing', so a lost write will be UNKNOWN, not FAIL.")
+    return not isinstance(outcome, Passed)
+
+
+def _another(value: Json) -> Json:
+    """A different value of the same shape, which a server will not refuse as malformed."""
+    if isinstance(value, list):
+        return [_another(value[0]), *value[1:]]
+    if not isinstance(value, str):
+        return value + FAR if isinstance(value, int | float) else "another"
+    if counted := re.fullmatch(r"(\D*)(\d{1,8})", value):
+        return f"{counted[1]}{int(counted[2]) + FAR}"
+    tail = re.sub(r"[^\W_]", lambda each: _next(each[0]), value[-8:])
+    return value[:-8] + tail if tail != value[-8:] else f"{value}0"
+
+
+def _next(character: str) -> str:
+    if character.isdecimal():
+        return str((int(character) + 1) % 10)
+    letter = "b" if character.lower() == "a" else "a"
+    return letter.upper() if character.isupper() else letter

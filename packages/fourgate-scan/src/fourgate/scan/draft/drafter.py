@@ -1,0 +1,265 @@
+"""One run of `fourgate draft`: check all that can be checked, write once, then only read."""
+
+import asyncio
+import json
+import random
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+
+from fourgate.core import (
+    ConfigError,
+    FourgateError,
+    JsonObject,
+    Passed,
+    Reason,
+    look_up,
+    nearest,
+)
+from fourgate.core.drift import by_name
+from fourgate.proxy import ServerError, Session, Target, connect
+from fourgate.scan.draft import routes
+from fourgate.scan.draft.brief import Brief
+from fourgate.scan.draft.controls import FAR, Reader, prove, said_in
+from fourgate.scan.draft.mapping import Draft
+from fourgate.scan.draft.marks import Write
+from fourgate.scan.draft.names import ID_WORDS, id_rank, last_key, words
+from fourgate.scan.draft.openapi import OpenApi
+from fourgate.scan.draft.routes import RECORD_ID, Read, Route
+from fourgate.scan.draft.values import Value, argument, ids_in, locators
+from fourgate.scan.redaction import Redactor, for_terminal
+from fourgate.scan.stderr import Overheard
+from fourgate.verify import Verifier, host
+
+MAX_READS, MAX_PROOFS = 18, 3
+PAUSES = (0, 1, 3)  # seconds before each round of reads, for a system that shows a write late
+SETTLE_MS = 15_000
+
+
+class NoDraft(FourgateError):
+    """The write was sent, and no contract came of it."""
+
+    exit_status = 1
+
+
+class Drafter:
+    """`progress` is given lines that are safe to print."""
+
+    def __init__(self, brief: Brief, progress: Callable[[str], None]) -> None:
+        self._brief, self._progress = brief, progress
+        self._redactor = for_terminal(brief.credentials, brief.target)
+        self._own_secrets = Redactor(environ={}, arguments=brief.arguments)
+        self._api: OpenApi | None = None
+        self._has_written = self._ending = False
+
+    def run(self) -> None:
+        """Write the file, or raise a FourgateError that says whether the tool was called."""
+        server = None
+        try:
+            withheld = self._prepare()
+            with Overheard(self._brief.target) as server:
+                contract = asyncio.run(self._run(server.target, withheld))
+            self._save(contract)
+        except FourgateError as error:
+            if server and isinstance(error, ServerError | NoDraft):
+                for line in server.last_lines(self._redactor):
+                    self._say(f"stderr: {line}")
+            problem = self._redactor.text(self._own_secrets.text(str(error)))
+            if not self._has_written:
+                raise ConfigError(f"{problem}\nThe tool was not called.") from None
+            advice = "The write was sent once, so look for its record before you run this again."
+            raise NoDraft(f"no draft: {problem}\n{advice}") from None
+
+    def _prepare(self) -> set[str]:
+        brief = self._brief
+        if brief.openapi:
+            self._api = OpenApi(brief.openapi, brief.base_url or "")
+        if url := brief.readback_url or brief.base_url:
+            route = routes.url_route(url, brief, "the read")
+            if brief.readback_url and not {*route.slots} - {*brief.params}:
+                raise ConfigError("--readback-url: put {record_id} where the record's id goes.")
+        return brief.check()
+
+    async def _run(self, target: Target, withheld: set[str]) -> JsonObject:
+        async def work() -> JsonObject:
+            async with Verifier() as verifier, connect(target, withheld=withheld) as session:
+                try:
+                    return await self._draft(session, verifier)
+                finally:
+                    self._ending = True
+
+        def interrupt() -> None:
+            # A second cancellation would cut short the stopping of the server.
+            if not self._ending:
+                self._ending = task.cancel()
+
+        task = asyncio.ensure_future(work())
+        host.on_stop_signals(interrupt)
+        with suppress(asyncio.CancelledError):
+            return await task
+        raise NoDraft("interrupted.")
+
+    async def _draft(self, session: Session, verifier: Verifier) -> JsonObject:
+        brief = self._brief
+        tools = {name: each[0] for name, each in by_name(await session.list_tools()).items()}
+        write = self._plan(tools)
+        candidates = self._routes(tools, write)
+        reader = Reader(verifier, session, write.arguments)
+        if brief.readback_url or brief.openapi:
+            await _try_access(candidates[0], brief, write, reader)
+
+        self._say(f'Calling {brief.tool} once, on the test account "{brief.test_account}":')
+        self._say(f"  {json.dumps(self._redactor.json(write.arguments), ensure_ascii=False)}")
+        self._has_written = True
+        reader.response = await session.call_tool(brief.tool, write.arguments, brief.timeout)
+        result = reader.response.get("result")
+        structured = look_up(result, "structuredContent")
+        self._say(
+            f"Reply: {said_in(reader.response) or json.dumps(structured, default=lambda _: None)}"
+        )
+        if not isinstance(result, dict) or result.get("isError"):
+            raise NoDraft("the tool reported an error. Give real values with --arg.")
+        if result.get("resultType", "complete") != "complete" or "task" in result:
+            raise NoDraft("the tool asked for input or began a task, which a draft cannot follow.")
+
+        ids = _ranked(ids_in(reader.response, write), write)
+        every = (x for r in candidates for x in routes.reads(r, brief.params, locators(write), ids))
+        reads = [*islice(every, MAX_READS)]
+        for pause in PAUSES if reads else ():
+            await asyncio.sleep(pause)
+            drafts = await self._search(reads, reader, write, ids, quietly=pause != PAUSES[-1])
+            for draft in drafts[:MAX_PROOFS]:
+                if await prove(draft, reader, self._say):
+                    self._describe(draft, ids)
+                    return draft.contract() | ({"settle_ms": SETTLE_MS} if pause else {})
+            if drafts:
+                raise NoDraft("a read showed the marks, but its controls did not hold.")
+        for each in ids[: routes.MAX_IDS]:
+            self._say(f"Possible id: {each.value} ({each.label})")
+        raise NoDraft(
+            f"no read showed the marks. The likeliest was {candidates[0].label}. Check the read, "
+            "its --param values and its credential. The write itself may also have been lost."
+        )
+
+    def _plan(self, tools: dict[str, JsonObject]) -> Write:
+        name = self._brief.tool
+        if name not in tools:
+            raise ConfigError(f'--tool: the server has no "{name}". {nearest(name, [*tools])}')
+        read_only = look_up(tools[name], "annotations.readOnlyHint") is True
+        if read_only or {"delete", "remove", "destroy", "purge"} & {*words(name)}:
+            raise ConfigError(f'--tool: "{name}" stores nothing in which marks could come back.')
+        schema = tools[name].get("inputSchema")
+        write = Write(
+            schema if isinstance(schema, dict) else {}, self._brief.arguments, random.Random()
+        )
+        if not write.sent:
+            raise ConfigError(f'--tool: "{name}" has no argument to mark. Give one with --arg.')
+        if any(write.arguments.get(each) is True for each in write.unless):
+            raise ConfigError(
+                "a dry run stores nothing to draft from. Turn it off with --arg-json."
+            )
+        for each in self._brief.params.keys() & write.unsent.keys():
+            raise ConfigError(f'--param: "{each}" is an argument of the tool. Give it with --arg.')
+        return write
+
+    def _routes(self, tools: dict[str, JsonObject], write: Write) -> list[Route]:
+        brief, given = self._brief, locators(write)
+        if brief.readback_url:
+            real = [each for each in given if each.selector["path"] in brief.arguments]
+            found = [routes.url_route(routes.lifted(brief.readback_url, real), brief, "the read")]
+        elif self._api:
+            found = []
+            for template in self._api.templates(brief.tool, [last_key(x.path) for x in write.sent]):
+                with suppress(ConfigError):  # one odd path does not spoil the file
+                    found.append(routes.url_route(template, brief, "the read"))
+            if not found:
+                raise ConfigError(f"{brief.openapi}: no GET fits this tool. Use --readback-url.")
+        else:
+            found = routes.tool_routes(tools, brief)
+        # A reply that has no schema may hold anything.
+        output = tools[brief.tool].get("outputSchema")
+        promised = {*words(json.dumps(output))}
+
+        def lacking(route: Route) -> list[str]:
+            unfilled = [s for s, x in routes.scope(route, brief.params, given, []).items() if not x]
+            return [slot for slot in unfilled if output and not {*words(slot)} <= promised]
+
+        # A worse read that happens to need less would only waste the write.
+        if not lacking(found[0]):
+            return [route for route in found if not lacking(route)][: routes.MAX_ROUTES]
+        needed = " ".join(f"--param {slot}=VALUE" for slot in lacking(found[0]))
+        raise ConfigError(f"{found[0].label} needs more than the call gives. Add {needed}.")
+
+    async def _search(
+        self, reads: list[Read], reader: Reader, write: Write, ids: list[Value], *, quietly: bool
+    ) -> list[Draft]:
+        """A draft for each read that shows marks, the best first."""
+        drafts = []
+        for read in reads:
+            outcome = await reader.look(read)
+            seen = f"{outcome.reason} {outcome.trace.status or reader.complaint}"
+            if isinstance(outcome, Passed):
+                draft, seen = Draft(write, read, outcome.trace.body, ids), "a record without marks"
+                if draft.score:
+                    drafts.append(draft)
+                    if (
+                        draft.score == sum(x.marked for x in write.sent)
+                        and RECORD_ID in draft.values
+                    ):
+                        break
+                    continue
+            if not quietly:
+                self._say(f"Tried {read.label}: {seen}")
+        return sorted(drafts, key=lambda draft: -draft.score)
+
+    def _describe(self, draft: Draft, ids: list[Value]) -> None:
+        chosen = draft.values[RECORD_ID]
+        self._say(f"Record id: {chosen.label}")
+        twins = {x.name for x in ids if x.value == chosen.value and id_rank(x.name) < len(ID_WORDS)}
+        if twins := twins - {chosen.name}:
+            names = ", ".join(sorted(twins))
+            self._say(f"  The same value stood under {names}. Check that this is the right one.")
+        self._say("Checked:")
+        for each in draft.fields.values():
+            self._say(f"  {each.sent.path} -> {each.path} ({each.comparison.match})")
+        self._say("Not checked:" if draft.unchecked else "Every argument is used.")
+        for path, why in draft.unchecked.items():
+            self._say(f"  {path}: {why}")
+        if draft.read.readback["type"] == "mcp":
+            self._say("The server reads its own write back, which is weaker evidence than an API.")
+
+    def _save(self, contract: JsonObject) -> None:
+        try:
+            self._brief.write(contract)
+        except ConfigError:
+            # It cost a write, so it is not thrown away.
+            for line in json.dumps(contract, indent=2).splitlines():
+                self._say(line)
+            raise
+        self._say(
+            f"Wrote {self._brief.file}. It rests on one call, so review it before you use it."
+        )
+
+    def _say(self, line: str) -> None:
+        self._progress(self._redactor.line(self._own_secrets.text(line, len(line) + 1000)))
+
+
+def _ranked(reply: list[Value], write: Write) -> list[Value]:
+    """Every possible id. A record may also be known by an argument, such as its name."""
+    marked = [argument(each, write) for each in write.sent if each.marked]
+    named = [x for x in locators(write) if x in marked or id_rank(x.name) < len(ID_WORDS)]
+    named.sort(key=lambda each: id_rank(each.name))
+    if write.batch:  # a reply may leave out some items, which moves the others
+        reply = [x for x in reply if all(x.value != each.value for each in named)]
+    return sorted([*reply, *named], key=lambda each: id_rank(each.name) == len(ID_WORDS))
+
+
+async def _try_access(route: Route, brief: Brief, write: Write, reader: Reader) -> None:
+    """Read a record that does not exist, so that a wrong host or token costs no write."""
+    known = routes.scope(route, brief.params, locators(write), [])
+    read = routes.bind(route, {slot: known.get(slot) or str(FAR) for slot in route.slots})
+    outcome = await reader.look(read)
+    # Not 403, which some systems give for any record that they do not have.
+    hopeless = (Reason.READBACK_UNREACHABLE, Reason.READBACK_TIMEOUT, Reason.CREDENTIAL_MISSING)
+    if outcome.reason in hopeless or outcome.trace.status == 401:
+        raise ConfigError(f"{read.label}: {outcome.reason}. Check the address and the credential.")

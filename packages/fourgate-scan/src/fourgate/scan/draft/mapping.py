@@ -1,0 +1,174 @@
+"""Where each argument came back in a record, and the contract that follows from it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from fourgate.core import Comparison, Gap, Json, JsonObject, look_up
+from fourgate.scan.draft.marks import MIN_NUMBER, Sent, Write
+from fourgate.scan.draft.names import likeness, walk, words
+from fourgate.scan.draft.routes import RECORD_ID, Read, free_name
+from fourgate.scan.draft.values import Value, argument
+
+# These hold the account that wrote, which a test account's own name matches by chance.
+_ACTORS = {"user", "author", "creator", "by", "owner", "poster", "reporter", "sender"}
+# A short, plain mark survives in these, where real text would be escaped or cut.
+_DERIVED = {"slug", "excerpt", "snippet", "preview", "html", "rendered"}
+_ENCODED = re.compile(r"</\w+>|^\w+://\S+$|^/\S+$")
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    sent: Sent
+    path: str  # in the record
+    comparison: Comparison
+
+
+class Draft:
+    """What one read's answer makes of the write."""
+
+    def __init__(self, write: Write, read: Read, record: Json, ids: list[Value]) -> None:
+        self.write, self.read = write, read
+        if read.readback["type"] == "mcp":
+            record = self._narrow(record, ids)
+        self.values = dict(self.read.values)
+        self.fields: dict[str, Field] = {}  # by extracted name
+        self.unchecked = dict.fromkeys(write.unsent, "not sent; give it with --arg to check it")
+        own = {str(x.value) for x in self.values.values()} | {str(x.value) for x in write.sent}
+        leaves = (path for path, value in walk(record) if not isinstance(value, dict | list))
+        # A path with this record's id or name in it would fit no other record.
+        paths = (p.removesuffix(".*") for p in leaves if own.isdisjoint(p.split(".")))
+        self._stored = {path: look_up(record, path) for path in dict.fromkeys(paths)}
+        for sent in sorted(write.sent, key=lambda each: (not each.marked, each.optional)):
+            if why := self._map(sent):
+                self.unchecked[sent.path] = why
+
+    @property
+    def score(self) -> int:
+        """How much it shows that no other record would. Without marks, the given values count."""
+        any_marks = any(each.marked for each in self.write.sent)
+        return sum(each.sent.marked or not any_marks for each in self.fields.values())
+
+    def contract(self) -> JsonObject:
+        extract = {name: dict(each.selector) for name, each in self.values.items()}
+        groups: list[JsonObject] = [{}]
+        for name, each in self.fields.items():
+            if each.sent.optional and name not in self.read.values:
+                unset = [None, ""] if each.sent.schema.get("default") == "" else [None]
+                extract[name] |= {"optional": True, "ignore": unset}
+            expected: JsonObject = {"field": name}
+            if each.comparison.match != "equivalent":
+                expected["match"] = each.comparison.match
+            if each.comparison.ignore_case:
+                expected["ignore_case"] = True
+            # A read-back names a path once, so more texts within one text each need their own.
+            groups += [{}] if each.path in groups[0] else []
+            group = groups[-1] if each.path in groups[0] else groups[0]
+            group[each.path] = expected if len(expected) > 1 else name
+        parts = {
+            "when": self.write.when,
+            "unless": self.write.unless,
+            "for_each": self.write.batch,
+            "extract": extract,
+            "record_id_field": RECORD_ID if RECORD_ID in extract else None,
+            "readback": self.read.readback | {"expected_fields": groups[0]},
+            "also": [{"expected_fields": group} for group in groups[1:]],
+        }
+        return {key: value for key, value in parts.items() if value}
+
+    def _narrow(self, record: Json, ids: list[Value]) -> Json:
+        """If the answer lists records, have the read pick this one by its id."""
+        known = [self.read.values[RECORD_ID]] if RECORD_ID in self.read.values else ids
+        marks = [argument(each, self.write).value for each in self.write.sent if each.marked]
+        if any(value in marks for path, value in walk(record) if "*" not in path):
+            return record
+        lists = [(p, x) for p, x in walk(record) if isinstance(x, list) and "*" not in p]
+        items = [(p, item) for p, each in lists for item in each if isinstance(item, dict)]
+        for path, item in items:
+            if not all(mark in _within(item) for mark in marks if mark in _within(record)):
+                continue
+            for each in known if any(mark in _within(item) for mark in marks) else ():
+                keys = [k for k, v in item.items() if str(v) == str(each.value) and "." not in k]
+                if keys:
+                    key = max(keys, key=lambda key: likeness(each.name, key))
+                    search = {"records": path, "where": {key: f"{{{RECORD_ID}}}"}}
+                    values = self.read.values | {RECORD_ID: each}
+                    self.read = replace(
+                        self.read, readback=self.read.readback | search, values=values
+                    )
+                    return item
+        return record
+
+    def _map(self, sent: Sent) -> str | None:
+        """Add the argument's field, or say why it has none."""
+        value = argument(sent, self.write)
+        located = [name for name, each in self.read.values.items() if each == value]
+        if not sent.marked and (located or sent.path in self.write.when):
+            return None
+        if _is_commonplace(sent):
+            return "a boolean, a small number or a default could match by chance"
+        places = sorted(self._places(sent, value), key=lambda each: _rank(value, each))
+        if not places:
+            return "did not come back in a form that can be compared"
+        best = places[0]
+        if not sent.marked and not self._is_unambiguous(value, places):
+            return f"came back at {best.path}, but perhaps by chance"
+        if sent.optional and any(each.path == best.path for each in self.fields.values()):
+            return f"is optional, and shares {best.path} with another argument"
+        name = located[0] if located else free_name(value.name, self.values)
+        self.values[name], self.fields[name] = value, best
+        return None
+
+    def _places(self, sent: Sent, value: Value) -> Iterator[Field]:
+        for path, stored in self._stored.items():
+            if isinstance(stored, Gap) or _DERIVED & {*words(path)} - {*words(sent.path)}:
+                continue
+            if isinstance(stored, list):
+                matches = ["set", "contains"] if isinstance(value.value, list) else ["contains"]
+            elif isinstance(value.value, list):
+                continue
+            else:
+                is_prose = sent.marked and isinstance(stored, str) and not _ENCODED.search(stored)
+                matches = ["equivalent", "contains"] if is_prose else ["equivalent"]
+            ways = (Comparison(match, loose) for match in matches for loose in (False, True))  # type: ignore[arg-type]
+            if way := next((each for each in ways if each.holds(value.value, stored)), None):
+                yield Field(sent, path, way)
+
+    def _is_unambiguous(self, value: Value, places: list[Field]) -> bool:
+        """For a given value, which unlike a mark may be in the record for another reason."""
+        best, like = places[0], likeness(value.name, places[0].path)
+        if any(each.path == best.path for each in self.fields.values()):
+            return False
+        if like == 2 and "." not in best.path:
+            return True
+        if sum(each.value == best.sent.value for each in self.write.sent) > 1:
+            return False
+        if like:
+            # Several members of one object, such as a login and a username, are one finding.
+            rivals = [each for each in places if _rank(value, each) == _rank(value, best)]
+            return len({each.path.rpartition(".")[0] or each.path for each in rivals}) == 1
+        is_text = all(isinstance(x, str | list) for _, x in walk(value.value))
+        is_free = is_text and "enum" not in best.sent.schema
+        return is_free and len(places) == 1 and _ACTORS.isdisjoint(words(best.path))
+
+
+def _rank(value: Value, place: Field) -> tuple[int, ...]:
+    """The argument's own name comes first, since a copy elsewhere may be cut short or stale."""
+    like, way = likeness(value.name, place.path), place.comparison
+    return like < 2, way.ignore_case, way.match == "contains", -like, place.path.count(".")
+
+
+def _within(document: Json) -> list[Json]:
+    return [value for _, value in walk(document)]
+
+
+def _is_commonplace(sent: Sent) -> bool:
+    items = sent.value if isinstance(sent.value, list) else [sent.value]
+    if sent.marked:
+        return False
+    if sent.value == sent.schema.get("default") or any(
+        x in (None, "") or isinstance(x, bool) for x in items
+    ):
+        return True
+    small = re.fullmatch(r"-?\d+(\.\d+)?", str(items[0])) and abs(float(items[0])) < MIN_NUMBER
+    return len(items) == 1 and bool(small)

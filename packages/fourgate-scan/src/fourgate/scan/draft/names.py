@@ -1,0 +1,59 @@
+"""What can be told from names, and the paths that a document has."""
+
+import re
+from collections.abc import Iterator
+
+from fourgate.core import Json
+
+MAX_DEPTH = 8
+# Where a reply has a number beside its id, the number is what addresses take.
+ID_WORDS = ("number", "iid", "index", "id", "uuid", "guid", "key", "sid", "slug", "name")
+_WRITES = re.compile(
+    "create|add|insert|upsert|update|edit|set|write|save|send|delete|remove|destroy|purge|clear"
+    "|reset|cancel|revoke|mark|pop|claim|consume|execute|logout|unsubscribe"
+)
+
+
+def words(name: str) -> list[str]:
+    """The words of a name in any convention, without their plural s."""
+    found = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
+    return [re.sub("ies$", "y", word.lower()).removesuffix("s") for word in found]
+
+
+def last_key(path: str) -> str:
+    return next((step for step in reversed(path.split(".")) if words(step)), "value")
+
+
+def likeness(name: str, path: str) -> int:
+    """2 if the path ends in that name, 1 if they share a word, else 0."""
+    if words(name) == words(last_key(path)):
+        return 2
+    return int(bool({*words(name)} & {*words(path)}))
+
+
+def id_rank(name: str) -> int:
+    """Lower for a name that is more like an id's."""
+    last = "".join(words(name)[-1:])
+    return ID_WORDS.index(last) if last in ID_WORDS else len(ID_WORDS)
+
+
+def sounds_like_a_write(name: str) -> bool:
+    return any(map(_WRITES.fullmatch, words(name)))
+
+
+def join(path: str, step: str) -> str:
+    return f"{path}.{step}" if path else step
+
+
+def walk(value: Json, item: str = "*", path: str = "") -> Iterator[tuple[str, Json]]:
+    """Each value with its path, parents first. With `item` "0", only a list's first item."""
+    yield path, value
+    if path.count(".") >= MAX_DEPTH:
+        return
+    if isinstance(value, dict):
+        for key, member in value.items():
+            if key and key not in ("*", "#") and "." not in key:  # paths have no escape
+                yield from walk(member, item, join(path, key))
+    elif isinstance(value, list):
+        for member in value if item == "*" else value[:1]:
+            yield from walk(member, item, join(path, item))

@@ -1,0 +1,197 @@
+"""The reads that might show the record, and the ways to fill in their parameters."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from urllib.parse import quote, unquote
+
+from fourgate.core import (
+    ConfigError,
+    Json,
+    JsonObject,
+    ReadbackFile,
+    fill,
+    look_up,
+    nearest,
+    validate_document,
+)
+from fourgate.scan.draft.brief import Brief
+from fourgate.scan.draft.names import ID_WORDS, id_rank, likeness, sounds_like_a_write, words
+from fourgate.scan.draft.values import Value
+
+MAX_ROUTES, MAX_IDS = 6, 6
+SLOT = re.compile(r"\{([^{}]+)\}")
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    label: str
+    slots: list[str]
+    # The read-back, given each slot's "{name}" or fixed value.
+    readback: Callable[[Mapping[str, str | Value]], JsonObject]
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    """A read-back that expects nothing yet, and the values that it takes, by extracted name."""
+
+    label: str
+    readback: JsonObject
+    values: dict[str, Value] = field(default_factory=dict)
+
+
+RECORD_ID = "record_id"
+
+
+def url_route(template: str, brief: Brief, source: str) -> Route:
+    access = {k: v for k, v in {"token_env": brief.token_env, "auth": brief.auth}.items() if v}
+    usual = {"type": "http", "url_template": template, **access}
+    validate_document(usual | {"expect": "exists"}, ReadbackFile, source)
+
+    def readback(filled: Mapping[str, str | Value]) -> JsonObject:
+        def text(slot: re.Match[str]) -> str:
+            given = filled[slot[1]]
+            return f"{{{given.name}}}" if isinstance(given, Value) else quote(given, safe="")
+
+        return usual | {"url_template": SLOT.sub(text, template)}
+
+    return Route(f"GET {template}", [*dict.fromkeys(SLOT.findall(template))], readback)
+
+
+def lifted(template: str, arguments: list[Value]) -> str:
+    """The URL with {name} for each part that spells out an argument, as the next call's differs."""
+
+    def slot(part: re.Match[str]) -> str:
+        names = [each.name for each in arguments if str(each.value) == unquote(part[0])]
+        if len(names) > 1:
+            raise ConfigError(f'--readback-url: for "{part[0]}", write {{{names[0]}}} or its like.')
+        return f"{{{names[0]}}}" if names else part[0]
+
+    return re.sub(r"(?<=[^/]/)[^/?]+|(?<==)[^&]+", slot, template)
+
+
+def tool_routes(tools: Mapping[str, JsonObject], brief: Brief) -> list[Route]:
+    """The named read tool, or else the likeliest of those that are clearly read-only."""
+    if name := brief.read_tool:
+        if name not in tools:
+            raise ConfigError(f'--read-tool: no tool "{name}". {nearest(name, [*tools])}')
+        if name == brief.tool or _may_write(tools[name]):
+            raise ConfigError(f'--read-tool: "{name}" may write, and would be called repeatedly.')
+        return [_tool_route(tools[name], brief)]
+    safe = [
+        _tool_route(tool, brief)
+        for name, tool in tools.items()
+        if look_up(tool, "annotations.readOnlyHint") is True
+        and not (name == brief.tool or _may_write(tool) or sounds_like_a_write(name))
+    ]
+
+    def rank(route: Route) -> tuple[bool, int]:
+        # A listing comes in pages, so a later record may be missing from the first.
+        is_listing = bool({"list", "search", "find"} & {*words(route.label)})
+        return is_listing, -len({*words(brief.tool)} & {*words(route.label)})
+
+    if routes := sorted((route for route in safe if route.slots), key=rank)[:MAX_ROUTES]:
+        return routes
+    raise ConfigError(
+        "no tool that takes an id is declared read-only. Name the read with --readback-url, "
+        "--openapi or --read-tool."
+    )
+
+
+def _may_write(tool: JsonObject) -> bool:
+    read_only = look_up(tool, "annotations.readOnlyHint")
+    if read_only is False or look_up(tool, "annotations.destructiveHint") is True:
+        return True
+    return read_only is not True and sounds_like_a_write(tool["name"])
+
+
+def _tool_route(tool: JsonObject, brief: Brief) -> Route:
+    members, required = (look_up(tool, f"inputSchema.{key}") for key in ("properties", "required"))
+    members = members if isinstance(members, dict) else {}
+    slots = [name for name in members if isinstance(required, list) and name in required]
+    slots = slots or [name for name in members if id_rank(name) < len(ID_WORDS)][:1]
+    known = {*brief.params, *brief.arguments}
+    slots = [name for name in members if name in known and name not in slots] + slots
+
+    def typed(slot: str, value: str | Value) -> Json:
+        kind = look_up(members[slot], "type")
+        if isinstance(value, Value):
+            return [f"{{{value.name}}}"] if kind == "array" else f"{{{value.name}}}"
+        is_number = kind in ("integer", "number") and value.isdecimal()
+        return int(value) if is_number else [value] if kind == "array" else value
+
+    def readback(filled: Mapping[str, str | Value]) -> JsonObject:
+        arguments = {slot: typed(slot, value) for slot, value in filled.items()}
+        return {"type": "mcp", "tool": tool["name"], "arguments": arguments}
+
+    return Route(tool["name"], slots, readback)
+
+
+def id_slot(route: Route, params: Mapping[str, str], arguments: list[Value]) -> str | None:
+    """The last parameter that nothing else accounts for."""
+    free = [slot for slot in route.slots if slot not in params]
+    unmatched = [slot for slot in free if all(likeness(slot, x.name) < 2 for x in arguments)]
+    return next(reversed(unmatched or free), None)
+
+
+def scope(
+    route: Route, params: Mapping[str, str], arguments: list[Value], reply: list[Value]
+) -> dict[str, str | Value | None]:
+    """What fills each parameter but the id. A value of the call is better than a fixed one."""
+
+    def source(slot: str) -> str | Value | None:
+        if slot in params:
+            same = [each for each in arguments if str(each.value) == params[slot]]
+            return max(same, key=lambda x: likeness(slot, x.name), default=params[slot])
+        scored = [(_fit(slot, each), each) for each in [*arguments, *reply]]
+        score, best = max(scored, key=lambda pair: pair[0], default=(0, None))
+        return best if score else None
+
+    return {s: source(s) for s in route.slots if s != id_slot(route, params, arguments)}
+
+
+def _fit(slot: str, value: Value) -> int:
+    """As `likeness`, except that "id" alone does not make project_id like user_id."""
+    nouns = {*words(slot)} - {*ID_WORDS}
+    path = value.selector.get("field") or value.selector["path"].rpartition("Content.")[2]
+    return 2 if likeness(slot, value.name) == 2 else int(bool(nouns & {*words(path)}))
+
+
+def reads(
+    route: Route, params: Mapping[str, str], arguments: list[Value], ids: list[Value]
+) -> Iterator[Read]:
+    """One for each likely id, if all else can be filled in."""
+    around = {s: v for s, v in scope(route, params, arguments, ids).items() if v is not None}
+    slot = id_slot(route, params, arguments)
+    if len(around) + bool(slot) < len(route.slots):
+        return
+    if slot is None:
+        yield bind(route, around)
+        return
+    distinct: dict[str, Value] = {}
+    # "{id}" is what people write for any id, so it says nothing for "id" against "number".
+    named = slot not in ("id", RECORD_ID)
+    for each in sorted(ids, key=lambda x: not (named and likeness(slot, x.name) == 2)):
+        if each not in around.values():
+            distinct.setdefault(str(each.value), each)
+    for each in [*distinct.values()][:MAX_IDS]:
+        yield bind(route, around | {slot: each}, slot)
+
+
+def bind(route: Route, filled: Mapping[str, str | Value], record_slot: str | None = None) -> Read:
+    values: dict[str, Value] = {}
+    renamed = dict(filled)
+    for slot, each in filled.items():
+        if isinstance(each, Value):
+            name = RECORD_ID if slot == record_slot else free_name(each.name, values)
+            values[name], renamed[slot] = each, Value(name, each.value, each.selector)
+    readback = route.readback(renamed)
+    shown = readback.get("url_template") or [readback["tool"], readback["arguments"]]
+    return Read(str(fill(shown, {n: v.value for n, v in values.items()})), readback, values)
+
+
+def free_name(wanted: str, taken: Mapping[str, Value]) -> str:
+    name = re.sub(r"\W", "_", wanted, flags=re.ASCII)
+    while name in taken or name == RECORD_ID:
+        name += "_"
+    return name
