@@ -127,3 +127,8 @@ def test_a_path_of_a_million_steps_is_not_resolved(tmp_path):
     desk = Desk(tmp_path, resources=["{title}"], readback=readback).listed()
     desk.client(call(1, arguments={"title": "a/" * 4 * 10**6}))
     assert len(desk.sent) == 1
+
+
+def test_a_call_cannot_hide_in_a_batch_within_a_batch(desk):
+    desk.client([[call(1, "hidden")], request(2, "ping")])
+    assert desk.sent == [[request(2, "ping")]]

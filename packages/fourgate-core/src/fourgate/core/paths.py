@@ -51,6 +51,6 @@ def _walk(value: Json, steps: Sequence[str], *, spread: bool) -> Iterator[tuple[
 def _child(value: Json, step: str) -> Json | Gap:
     if isinstance(value, dict):
         return value.get(step, Gap.ABSENT)
-    if isinstance(value, list) and step.isdecimal() and int(step) < len(value):
-        return value[int(step)]
+    if isinstance(value, list) and step.isdecimal() and float(step) < len(value):
+        return value[int(float(step))]  # `int` raises on thousands of digits
     return Gap.NULL_PARENT if value is None else Gap.ABSENT

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from fourgate.core import Json, Reason
+from fourgate.core import MIB, Json, Reason
 from fourgate.proxy.link import Link
 from fourgate.proxy.passage import Passage
 from fourgate.proxy.pending import Request
@@ -14,6 +14,7 @@ USUAL_TTL = 30.0
 LONGEST_TTL = 300.0
 PATIENCE = 10.0
 MAX_RESTARTS = 3
+MAX_LIST_BYTES = 64 * MIB
 
 
 class Lister:
@@ -26,7 +27,7 @@ class Lister:
         self._asked: Request | None = None
         self._pages, self._ttl = Pages(), LONGEST_TTL
         self._overtaken = self._due = False
-        self._restarts = 0
+        self._restarts = self._size = 0
 
     @property
     def is_fresh(self) -> bool:
@@ -62,6 +63,7 @@ class Lister:
 
     def _start(self) -> None:
         self._pages, self._ttl, self._overtaken = Pages(), LONGEST_TTL, False
+        self._size = 0
         self._ask()
 
     def _ask(self) -> None:
@@ -91,6 +93,10 @@ class Lister:
         self._link.later(PATIENCE, on_timeout)
 
     def _take_page(self, passage: Passage) -> None:
+        self._size += len(passage.frame)
+        if self._size > MAX_LIST_BYTES:
+            self._fail(f"the server's list of tools is over {MAX_LIST_BYTES // MIB} MiB")
+            return
         try:
             self._pages.add(passage.result)
         except ValueError as error:

@@ -54,7 +54,8 @@ class Batch:
     def __init__(self, messages: list[Json], frame: bytes, send: Send) -> None:
         self._frame, self._send = frame, send
         self._original = split_batch(frame)
-        self._parts: list[bytes | None] = [*self._original]
+        # A lenient reader would find uninspected messages in a batch within the batch.
+        self._parts = [None if part.startswith(b"[") else part for part in self._original]
         self.members: list[Passage] = [
             _Member(message, part, send, self, index)
             for index, (message, part) in enumerate(zip(messages, self._original, strict=True))

@@ -11,6 +11,7 @@ from fourgate.core import MIB, Json, JsonObject, Reason
 MAX_FRAME = 64 * MIB
 # Well inside Python's own limit, so that whatever is read can be compared and written again.
 MAX_DEPTH = 800
+MAX_BATCH = 10_000
 _EDGE = 4096
 
 _SCALAR = rb'(?:"(?:[^"\\]|\\.)*+"|[-+.\w]++)'
@@ -120,15 +121,23 @@ def parse(frame: Frame) -> JsonObject | list[Json] | Unreadable | None:
         return frame if isinstance(frame, Unreadable) else None
     try:
         document = _DECODER.decode(frame.decode(errors="replace").removeprefix("\ufeff"))
+        if len(frame) > 2 * MAX_DEPTH and _is_too_deep(document):
+            raise RecursionError
     except json.JSONDecodeError:
         return None
     except RecursionError:
-        return Unreadable("is nested too deeply", frame[:_EDGE], frame[-_EDGE:])
+        fault = "is nested too deeply"
     except ValueError:
-        return Unreadable("holds a number with too many digits", frame[:_EDGE], frame[-_EDGE:])
-    if len(frame) > 2 * MAX_DEPTH and _is_too_deep(document):
-        return Unreadable("is nested too deeply", frame[:_EDGE], frame[-_EDGE:])
-    return document if isinstance(document, dict | list) else None
+        fault = "holds a number with too many digits"
+    except MemoryError:
+        fault = "needs more memory than there is"
+    else:
+        if not isinstance(document, list):
+            return document if isinstance(document, dict) else None
+        if len(document) <= MAX_BATCH:
+            return document
+        fault = f"is a batch of over {MAX_BATCH:,} messages"
+    return Unreadable(fault, frame[:_EDGE], frame[-_EDGE:])
 
 
 def _is_too_deep(document: Json) -> bool:

@@ -2,12 +2,15 @@
 
 import json
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import NoReturn
 
 from fourgate.core import Json
 
 MAX_DEPTH = 100
+MAX_VALUES = 2_000_000  # each takes some 200 bytes here, and as few as 2 in the file
 
 _BLANK = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _SCALAR = json.JSONDecoder().raw_decode
@@ -28,7 +31,7 @@ def parse(text: str) -> Node:
     start = _skip(text, 0)
     if start == len(text):
         return Node({}, start, start, {})
-    node = _node(text, start, 1)
+    node = _node(text, start, 1, count(1))
     if (end := _skip(text, node.end)) < len(text):
         _fail("Extra data", text, end)
     return node
@@ -43,7 +46,9 @@ def _fail(fault: str, text: str, at: int) -> NoReturn:
     raise json.JSONDecodeError(fault, text, at)
 
 
-def _node(text: str, start: int, depth: int) -> Node:
+def _node(text: str, start: int, depth: int, seen: Iterator[int]) -> Node:
+    if next(seen) > MAX_VALUES:
+        _fail(f"More values than the limit of {MAX_VALUES:,}", text, start)
     closer = {"{": "}", "[": "]"}.get(text[start : start + 1])
     if closer is None:
         value, end = _SCALAR(text, start)
@@ -57,7 +62,7 @@ def _node(text: str, start: int, depth: int) -> Node:
         key, at = _key(text, at) if closer == "}" else (len(children), at)
         if key in children:
             _fail("This key stands twice in one object. Keep one", text, lead)
-        child = children[key] = _node(text, at, depth + 1)
+        child = children[key] = _node(text, at, depth + 1, seen)
         child.lead, at = lead, _skip(text, child.end)
         if text.startswith(",", at):
             child.comma, at = at, _skip(text, at + 1)

@@ -1,0 +1,1 @@
+from support.fuzz import chance  # noqa: F401
