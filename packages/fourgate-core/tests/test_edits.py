@@ -4,6 +4,7 @@ import pytest
 
 from fourgate.core import Doubt
 from fourgate.core.edits import EditedText
+from support.readbacks import http
 
 
 def shown(before, edits, stored, overlapped=False):
@@ -28,6 +29,11 @@ def shown(before, edits, stored, overlapped=False):
         ("  if a:\n    b\n", [("if a:\n  b", "if c:\n  d")], "  if c:\n    d\n", True),
         ("  if a:\n    b\n", [("if a:\n  b", "if c:\n  d")], "  if a:\n    b\n", False),
         ("a\n\tb", [("a\n b", "a\n  b")], "a\n\tb", "edit_unclear"),
+        ("a\r\n", [("a\r\n", "a\n")], "a\r\n", "edit_unclear"),
+        ("a\r\nb", [("a\r\n", "a\n"), ("b", "c")], "a\nc", True),
+        ("a", [("a", "a")], "a", True),
+        ("a b", [("a", "c"), ("x", "y")], "c b", "edit_unclear"),
+        (" a\n b", [("b", "c")], "a\nc", False),
     ],
 )
 def test_an_edit_on_its_own(before, edits, stored, verdict):
@@ -56,5 +62,50 @@ def test_of_overlapping_edits_exactly_those_that_survived_are_found(style):
         assert found == {n: n in survivors for n in range(12)}
 
 
-def test_an_edit_under_a_whole_new_text_did_not_survive():
-    assert shown("one\ntwo\n", [("one", "1")], "other\n", overlapped=True) is False
+UNSURE = "calls_overlapped"
+
+
+@pytest.mark.parametrize(
+    ("before", "edits", "stored", "verdict"),
+    [
+        ("one\ntwo\n", [("one", "1")], "other\n", False),
+        ("a\nb\nc", [("a", "x"), ("b", "y")], "x\ny\nz", True),
+        ("a\nb\nc", [("a", "x"), ("b", "y")], "x\nb\nz", False),
+        ("a\nb\nc", [("a", "x"), ("x", "y")], "y\nb\nz", UNSURE),
+        ("a\nb", [("a", "a")], "a\nz", UNSURE),
+        ("a\nb", [("a", "x"), ("b", "b")], "x\nb\nz", True),
+        # The other call's text only begins or ends like this one's.
+        ("v = 1\n", [("v = 1", "v = 2")], "v = 25\n", UNSURE),
+        ("end", [("end", "x\nend")], "max\nend", UNSURE),
+        # The other call put the old text somewhere else.
+        ("f()\n# the end\n", [("f()", "g()")], "g()\n# the end\nf()\n", UNSURE),
+        # The other call changed both neighbours of a line that stands twice.
+        ("a\nx\nb\nx\n", [("x\n", "")], "A\nx\nB\nx\n", UNSURE),
+        ("a\nx\nb\nx\n", [("x\n", "")], "A\nB\nx\n", True),
+        # The other call may have made the text that this one changed back.
+        ("a", [("b", "a")], "a", "edit_unclear"),
+    ],
+)
+def test_an_edit_beside_another_calls(before, edits, stored, verdict):
+    assert shown(before, edits, stored, overlapped=True) == verdict
+
+
+@pytest.mark.parametrize(
+    ("how", "edit", "stored", "status"),
+    [
+        ({}, ("b", "c"), "a c\n", "pass"),
+        ({"match": "exact"}, ("b", "c"), "a c\n", "fail"),
+        ({"match": "exact", "ignore_case": True}, ("b", "c"), "A C", "pass"),
+        ({"match": "contains"}, ("b", "c"), "> a c", "pass"),
+        ({}, ("b", "c"), None, "fail"),
+        # The text is as it was, and the match would forgive that.
+        ({}, ("b", "b\n"), "a b", "fail"),
+        ({}, ("x", "y"), "a b", "fail"),
+        ({"ignore_case": True}, ("b", "B"), "a b", "fail"),
+        ({"match": "contains"}, (" b", ""), "a b", "fail"),
+    ],
+)
+def test_a_match_forgives_a_spelling_but_never_a_lost_edit(how, edit, stored, status):
+    readback = http("https://api.example.com", expected_fields={"text": {"field": "x", **how}})
+    sent = EditedText("a b", [edit], overlapped=False)
+    assert readback.judge({"text": stored}, {"x": sent}).status == status

@@ -47,6 +47,14 @@ class Comparison:
         nothing = sent.strip() == "" if isinstance(sent, str) else sent in ([], {}, None)
         return self.match in ("contains", "excludes") and nothing
 
+    def is_blind(self, sent: Json, stored: Json) -> bool:
+        """`excludes` proves nothing where it could not have found what was sent."""
+        if self.match != "excludes":
+            return False
+        if isinstance(stored, str):
+            return not all(isinstance(item, str) and item.strip() for item in _items(sent))
+        return isinstance(stored, dict) or not _shapes(stored) <= _shapes(sent)
+
     def _contains(self, sent: Json, stored: Json) -> bool:
         if isinstance(stored, list):
             return all(self._found(_items(sent), stored, self._same))
@@ -117,6 +125,12 @@ def _items(value: Json) -> list[Json]:
     if value is None:
         return []
     return value if isinstance(value, list) else [value]
+
+
+def _shapes(value: Json) -> set[type | None]:
+    """Which of lists, objects and plain values the items are. A null fits anywhere."""
+    items = (item for item in _items(value) if item is not None)
+    return {type(item) if isinstance(item, list | dict) else None for item in items}
 
 
 def _is_number(value: Json) -> bool:

@@ -8,6 +8,7 @@ from fourgate.core.reasons import Reason
 from fourgate.core.verdicts import Doubt
 
 _END = "\0"  # marks the two ends of a text, so that a window can tell them from the middle
+_PLACE = 8  # the characters on each side of an edit that tell its place from a similar one
 
 
 class EditedText(str):
@@ -16,11 +17,12 @@ class EditedText(str):
     If other calls `overlapped` this one, their edits may rightly be in the stored text too.
     """
 
-    _before: str
+    before: str
+    applied: bool  # whether every old text was found
     _edits: list[tuple[str, str]]
     _overlapped: bool
     _loose: bool
-    _applied: bool
+    _blurred: bool  # whether the edits change only what is read as the same
 
     def __new__(cls, before: str, edits: list[tuple[str, str]], *, overlapped: bool) -> Self:
         # Servers forgive indentation that does not match, each in its own way.
@@ -33,30 +35,26 @@ class EditedText(str):
             if done == len(plain):
                 break
         self = super().__new__(cls, text)
-        self._before, self._edits, self._overlapped = start, plain, overlapped
-        self._loose, self._applied = loose, done == len(plain)
+        self.before, self._edits, self._overlapped = start, plain, overlapped
+        self._loose, self.applied = loose, done == len(plain)
+        self._blurred = text == start and (loose or any(old != new for old, new in edits))
         return self
-
-    @property
-    def changes_text(self) -> bool:
-        """Whether the edits were found, and did more than change the white space at the ends."""
-        return self._applied and self.strip() != self._before.strip()
 
     def is_stored_in(self, stored: str) -> bool:
         """Raises Doubt where the text is evidence of neither."""
         stored = _plain(stored, self._loose)
-        if self._applied and stored == self:
-            if self._loose and stored == self._before:
+        if self.applied and stored == self:
+            if self._blurred:
                 raise Doubt(Reason.EDIT_UNCLEAR)
             return True
-        if self._applied and self._overlapped:
+        if self.applied and self._overlapped:
             return self._survived_in(stored)
-        if stored == self._before or not self._loose:
+        if not self._overlapped and (stored == self.before or not self._loose):
             return False
         raise Doubt(Reason.EDIT_UNCLEAR)
 
     def _survived_in(self, stored: str) -> bool:
-        steps = _steps(self._before, self._edits)
+        steps = _steps(self.before, self._edits)
         found = [_survived(*step, stored) for step in steps if step[0] != step[1]]
         # A later edit of the same call may have rewritten what an earlier one put in.
         if found and found[-1] is False:
@@ -83,22 +81,25 @@ def _steps(text: str, edits: list[tuple[str, str]]) -> Iterator[tuple[str, str, 
 def _survived(before: str, after: str, old: str, new: str, stored: str) -> bool | None:
     before, after, stored = (f"{_END}{text}{_END}" for text in (before, after, stored))
     start = max(before.find(old), 1)
-    if _telltale(before, start, len(old), after) in stored:
-        return False
-    if _telltale(after, start, len(new), before) in stored:
+    if _telltale(before, start, len(old), after, margin=0) in stored:
+        # With the new text in its place too, another edit may have put the old one elsewhere.
+        return None if _telltale(after, start, len(new), before, _PLACE) in stored else False
+    # Without a margin, "v = 2" would be found in another edit's "v = 25".
+    if _telltale(after, start, len(new), before, margin=1) in stored:
         return True
     # Another edit changed what lies next to this one, or all of it.
     lines = [set(text.strip(_END).split("\n")) for text in (before, after, stored)]
     added = lines[1] - lines[0]
-    inserted = _inserted(old, new)
-    if not inserted or (added and added <= lines[2]):
+    if not (inserted := _inserted(old, new)):
+        removed = _inserted(new, old)
+        return stored.count(removed) <= after.count(removed) or None
+    if added and added <= lines[2]:
         return True
     return None if inserted in stored else False
 
 
-def _telltale(text: str, start: int, length: int, other: str) -> str:
-    """A span of `text`, with just enough around it that `other` does not hold it."""
-    margin = 0
+def _telltale(text: str, start: int, length: int, other: str, margin: int) -> str:
+    """A span of `text`, with `margin` around it, or enough more that `other` does not hold it."""
     while (window := text[max(0, start - margin) : start + length + margin]) in other:
         if window == text:
             break

@@ -98,7 +98,7 @@ class RecordReadback(Spec):
             compared.append(path)
             sent = values[expected.field]
             stored = _stored(record, path, sent, comparison)
-            if isinstance(stored, Gap):
+            if isinstance(stored, Gap) or comparison.is_blind(sent, stored):
                 unseen = True
             elif not _holds(comparison, sent, stored):
                 mismatches.append(Mismatch(path, sent, stored))
@@ -113,20 +113,22 @@ class RecordReadback(Spec):
 
 def _holds(comparison: Comparison, sent: Json, stored: Json) -> bool:
     if isinstance(sent, EditedText) and isinstance(stored, str):
-        forgiven = comparison.match != "exact" and comparison.holds(str(sent), stored)
-        return (forgiven and sent.changes_text) or sent.is_stored_in(stored)
+        # A match that would accept the earlier text too cannot tell whether the edit was made.
+        telling = sent.applied and not comparison.holds(sent, sent.before)
+        return (telling and comparison.holds(sent, stored)) or sent.is_stored_in(stored)
     return comparison.holds(sent, stored)
 
 
 def _stored(record: Json, path: str, sent: Json, comparison: Comparison) -> Json | Gap:
     """What the record holds at `path`, or a gap where it is no evidence either way."""
     stored = look_up(record, path)
+    holed = isinstance(stored, list) and None in stored
+    if (holed or stored in (None, [], Gap.NULL_PARENT)) and reports_error(record):
+        stored = Gap.ABSENT
     if isinstance(stored, Gap) and comparison.match == "contains":
         # An item that lacks the path takes nothing away from what the other items contain.
-        rest = [*values_at(record, path)]
+        rest = [value for value in values_at(record, path) if value is not None]
         stored = rest if comparison.holds(sent, rest) else stored
-    if stored in (None, [], Gap.NULL_PARENT) and reports_error(record):
-        return Gap.ABSENT
     return None if stored is Gap.NULL_PARENT and not comparison.holds(sent, None) else stored
 
 

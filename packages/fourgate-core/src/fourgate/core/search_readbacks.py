@@ -13,10 +13,10 @@ from pydantic import AfterValidator, ValidationInfo, model_validator
 from fourgate.core.comparison import Match
 from fourgate.core.documents import Json, JsonObject
 from fourgate.core.expectations import RecordReadback, Values, reports_error
-from fourgate.core.paths import look_up
+from fourgate.core.paths import Gap, look_up
 from fourgate.core.reasons import Reason
 from fourgate.core.spec import Name, Variable, fault
-from fourgate.core.templates import fill, names_in
+from fourgate.core.templates import fill, names_in, whole
 from fourgate.core.verdicts import Doubt
 
 
@@ -44,19 +44,37 @@ class Index:
     def __init__(self, readback: DocumentReadback, document: Json) -> None:
         self._where = readback.where
         records = look_up(document, readback.records) if self._where else [document]
-        if not isinstance(records, list) or (not records and reports_error(document)):
+        if not isinstance(records, list):
             raise Doubt(Reason.READBACK_SHAPE_INVALID)
         self._records: defaultdict[str, list[Json]] = defaultdict(list)
         for record in records:
             self._records[_key([look_up(record, path) for path in self._where])].append(record)
+        self._proves_absence = not reports_error(document) and _searchable(records, self._where)
 
     def find(self, values: Values) -> list[Json]:
-        return self._records.get(_key(fill([*self._where.values()], values)), [])
+        """Raises Doubt if there is no such record, and the document may just not show it."""
+        found = self._records.get(_key(fill([*self._where.values()], values)), [])
+        if not (found or self._proves_absence):
+            raise Doubt(Reason.READBACK_SHAPE_INVALID)
+        return found
+
+
+def _searchable(records: list[Json], where: JsonObject) -> bool:
+    """Whether some record has every path, among those that no fixed value rules out, if any."""
+    fixed = {path: _key([value]) for path, value in where.items() if not any(names_in(value))}
+    lacking = False
+    for record in records:
+        held = {path: v for path in where if (v := look_up(record, path)) is not Gap.ABSENT}
+        if all(_key([held[path]]) == fixed[path] for path in fixed.keys() & held):
+            if len(held) == len(where):
+                return True
+            lacking = True
+    return not lacking
 
 
 def _key(values: list[Json]) -> str:
     """Names match exactly, except that an id may be a number on one side and text on the other."""
-    texts = [str(value) if type(value) is int else value for value in values]
+    texts = [str(value) if type(value) is int else value for value in map(whole, values)]
     return json.dumps(texts, sort_keys=True, default=lambda gap: [None, gap.name])
 
 

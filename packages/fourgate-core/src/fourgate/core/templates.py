@@ -26,8 +26,8 @@ def fill(template: Json, values: Mapping[str, Json]) -> Json:
         return [fill(member, values) for member in template]
     if not isinstance(template, str):
         return template
-    if (whole := TEMPLATE_NAME.fullmatch(template)) and whole[1] in values:
-        return values[whole[1]]
+    if (alone := TEMPLATE_NAME.fullmatch(template)) and alone[1] in values:
+        return values[alone[1]]
     return fill_text(template, values)
 
 
@@ -36,6 +36,11 @@ def fill_text(template: str, values: Mapping[str, Json]) -> str:
         value = values.get(name[1])
         if type(value) not in (str, int, float):
             raise Doubt(Reason.READBACK_SELECTOR_INVALID)
-        return str(value)
+        return str(whole(value))
 
     return TEMPLATE_NAME.sub(text, template)
+
+
+def whole(value: Json) -> Json:
+    """7 for 7.0: they are one JSON number, and some clients write every number the second way."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value

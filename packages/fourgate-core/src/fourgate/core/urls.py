@@ -6,6 +6,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from fourgate.core.documents import Json
 from fourgate.core.reasons import Reason
+from fourgate.core.templates import whole
 from fourgate.core.verdicts import Doubt
 
 PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
@@ -46,9 +47,7 @@ def fill_url(template: str, values: Mapping[str, Json]) -> str:
 
 
 def _encoded(value: Json) -> str:
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    text = str(value) if type(value) in (str, int, float) else ""
+    text = str(whole(value)) if type(value) in (str, int, float) else ""
     # An empty id would turn the record's address into its collection's.
     if len(text) > MAX_VALUE_LENGTH or not text.isprintable() or not unquote(text).strip("/\\ "):
         raise Doubt(Reason.READBACK_SELECTOR_INVALID)
