@@ -12,7 +12,7 @@ from fourgate.proxy.client import (
 from fourgate.proxy.guard import run_guard
 from fourgate.proxy.process import Command
 from fourgate.proxy.remote import Remote
-from fourgate.proxy.settings import Settings
+from fourgate.proxy.settings import Settings, label_fault
 from fourgate.proxy.upstream import ServerError, Target
 from fourgate.proxy.wrapping import wrap
 
@@ -29,6 +29,7 @@ __all__ = [
     "Settings",
     "Target",
     "connect",
+    "label_fault",
     "run_guard",
     "wrap",
 ]

@@ -1,5 +1,6 @@
 """How one guard is set up."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,3 +28,10 @@ class Settings:
     @property
     def credentials(self) -> set[str]:
         return self.contracts.credentials if self.contracts else set()
+
+
+def label_fault(label: str) -> str | None:
+    """Why `label` cannot name a server, if it cannot."""
+    if re.fullmatch("[A-Za-z0-9._-]{1,64}", label):
+        return None
+    return "use 1 to 64 letters, digits, dots, hyphens or underscores."

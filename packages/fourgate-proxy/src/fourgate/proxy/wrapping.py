@@ -1,6 +1,5 @@
 """`wrap()`: both gates on a client of the official SDK, with no process in between."""
 
-import re
 import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from fourgate.core import ConfigError, Contracts, Mode, load_contracts
 from fourgate.core.drift import Posture
 from fourgate.proxy.journal import Journal
 from fourgate.proxy.sdk import Hooks, Sdk1, Sdk2
-from fourgate.proxy.settings import Settings
+from fourgate.proxy.settings import Settings, label_fault
 
 S = TypeVar("S")
 
@@ -33,10 +32,8 @@ def wrap(
     The options are those of `fourgate guard`. The object itself is changed, so that no reference to
     it leads around the gates. It gains `aclose()`, and can be entered when it is open already.
     """
-    if not re.fullmatch("[A-Za-z0-9._-]{1,64}", server or ""):
-        raise ConfigError(
-            "wrap: server: use 1 to 64 letters, digits, dots, hyphens or underscores."
-        )
+    if problem := label_fault(server or ""):
+        raise ConfigError(f"wrap: server: {problem}")
     for name, value, choices in ("mode", mode, get_args(Mode)), ("posture", posture, [*Posture]):
         if value not in choices:
             raise ConfigError(f"wrap: {name}: {value!r} is not one of {', '.join(choices)}.")

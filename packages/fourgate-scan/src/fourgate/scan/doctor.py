@@ -177,7 +177,7 @@ def _held_at_first_sight(offer: _Offer | None) -> Iterator[tuple[Subject, tuple[
         subjects += by_name(offer.tools).items()
         for subject, (first, *others) in subjects:
             kinds = {change.kind for change in first_sight(first)}
-            if any(other != first for other in others):
+            if others:
                 kinds.add(ChangeKind.DUPLICATE_TOOL)
             if kinds:
                 yield subject, tuple(sorted(kinds))

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from jsonschema import Draft202012Validator, SchemaError, validators
@@ -97,9 +98,10 @@ def _definitions(tools: list[Json]) -> Iterator[tuple[str, Note]]:
         if not by_name([tool]):
             note = Note("FAIL", "this entry has no name", 'List an object with a "name" string.')
             yield f"tool_definition:#{place}", note
+    counts = Counter(name for tool in tools for name in by_name([tool]))
     for name, definitions in by_name(tools).items():
-        if len(definitions) > 1:
-            message = f"{len(definitions)} tools have this name"
+        if counts[name] > 1:
+            message = f"{counts[name]} tools have this name"
             yield f"duplicate_tool:{name}", Note("FAIL", message, "Give each a name of its own.")
         for note in _faults(definitions[0]):
             yield f"tool_definition:{name}", note

@@ -84,9 +84,8 @@ class Scan:
         try:
             for tool in sorted({case.tool for case in cases} - doubted):
                 # Of several definitions under one name, nobody can say which one was scanned.
-                first, *others = self._tools[tool]
-                if all(other == first for other in others):
-                    self._release(store, key, first)
+                if len(definitions := self._tools[tool]) == 1:
+                    self._release(store, key, definitions[0])
         except FourgateError as error:
             self._say(f"No drift was released: {error}")
 

@@ -1,4 +1,7 @@
-"""Reads a write back from its system of record: PASS, FAIL or UNKNOWN."""
+"""Reads a write back from its system of record: PASS, FAIL or UNKNOWN.
+
+The connection pool is in `verify.web`, apart, because httpx is slow to import.
+"""
 
 from fourgate.core import Failed, Outcome, Passed, Unknown, load_contracts, load_readback
 from fourgate.verify import host

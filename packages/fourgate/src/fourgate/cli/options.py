@@ -1,7 +1,6 @@
 """The options that `guard` shares with the commands that prepare for it."""
 
 import os
-import re
 from collections.abc import Callable, Mapping
 from functools import reduce
 from pathlib import Path
@@ -11,7 +10,7 @@ import click
 
 from fourgate.core import Contracts, load_baseline, load_contracts
 from fourgate.core.drift import Posture
-from fourgate.proxy import Settings, Target
+from fourgate.proxy import Settings, Target, label_fault
 from fourgate.verify import load_pack
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -22,8 +21,8 @@ PATH = click.Path(path_type=Path)
 
 
 def check_label(_ctx: click.Context, _param: click.Parameter, label: str | None) -> str | None:
-    if label is not None and not re.fullmatch("[A-Za-z0-9._-]{1,64}", label):
-        raise click.BadParameter("use 1 to 64 letters, digits, dots, hyphens or underscores.")
+    if label is not None and (problem := label_fault(label)):
+        raise click.BadParameter(problem)
     return label
 
 

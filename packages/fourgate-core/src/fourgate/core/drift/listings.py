@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fourgate.core.documents import MIB, Json, JsonObject, read_json
+from fourgate.core.drift.values import spelled
 from fourgate.core.errors import ConfigError
 
 MAX_LISTING_BYTES = 64 * MIB
@@ -17,10 +18,16 @@ class Listing:
 
 
 def by_name(tools: Iterable[Json]) -> dict[str, list[JsonObject]]:
-    """Each name's definitions; more than one is a duplicate. Nameless entries are left out."""
+    """Each name's definitions; more than one is a duplicate. Nameless entries are left out.
+
+    Exact copies count as one: pages that overlap leave no doubt about what a tool is.
+    """
     named: dict[str, list[JsonObject]] = {}
     for tool in filter(_is_named, tools):
         named.setdefault(tool["name"], []).append(tool)
+    for name, definitions in named.items():
+        if len(definitions) > 1:
+            named[name] = [*{spelled(each): each for each in definitions}.values()]
     return named
 
 

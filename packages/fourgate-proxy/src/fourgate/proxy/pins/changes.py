@@ -4,7 +4,6 @@ from typing import NamedTuple, TypeAlias
 
 from fourgate.core import Json
 from fourgate.core.drift import Change, ChangeKind, diff_instructions, diff_tool, first_sight
-from fourgate.proxy.pins.names import canonical
 
 # A tool's name, or None for the server's instructions.
 Subject: TypeAlias = str | None
@@ -51,13 +50,6 @@ def _changes(tool: Subject, pinned: Json, offered: list[Json], first: bool) -> l
         return first_sight(new) if first else diff_tool(pinned, new)
     changes = diff_instructions(pinned, new)
     return [c for c in changes if not (first and c.kind is ChangeKind.INSTRUCTIONS_CHANGED)]
-
-
-def distinct(definitions: list[Json]) -> list[Json]:
-    """Without exact copies: pages that overlap leave no doubt about what a tool is."""
-    if len(definitions) < 2:
-        return definitions
-    return list({canonical(definition): definition for definition in definitions}.values())
 
 
 def same(one: Json, other: Json) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fourgate.core import FourgateError, Json, JsonObject, nearest, one_line
 from fourgate.core.drift import Posture, by_name
-from fourgate.proxy.pins.changes import Proposal, Subject, distinct, same
+from fourgate.proxy.pins.changes import Proposal, Subject, same
 from fourgate.proxy.pins.files import SUFFIX, PinFiles, load_pins
 from fourgate.proxy.pins.formats import Event, LedgerEntry, storable
 from fourgate.proxy.pins.names import file_stem, fingerprint, state_dir
@@ -67,7 +67,7 @@ class PinStore:
         for name, definitions in by_name(tools).items():
             if not storable(definitions):
                 raise FourgateError(one_line(f'"{name}" is nested too deeply to pin.'))
-            offered[name] = distinct(definitions)
+            offered[name] = definitions
         subjects = sorted({*pinset.pins, *offered}, key=lambda tool: tool or "")
         proposals = (pinset.against_pin(tool, offered.get(tool, [])) for tool in subjects)
         return [proposal for proposal in proposals if proposal.changes]

@@ -16,7 +16,7 @@ from fourgate.core.drift import (
     decide,
     repins,
 )
-from fourgate.proxy.pins.changes import Proposal, Subject, distinct, propose, same
+from fourgate.proxy.pins.changes import Proposal, Subject, propose, same
 from fourgate.proxy.pins.files import PinFiles
 from fourgate.proxy.pins.formats import Event, storable
 from fourgate.proxy.pins.names import fingerprint
@@ -196,7 +196,7 @@ def _compare(tool: Subject, pinned: Json, offered: list[Json], first: bool) -> P
     if not storable(offered):
         return Proposal(tool, pinned, _TOO_DEEP, _ERROR)
     # A copy, since it may become the pin and the caller's objects may change.
-    return propose(tool, pinned, json.loads(json.dumps(distinct(offered))), first=first)
+    return propose(tool, pinned, json.loads(json.dumps(offered)), first=first)
 
 
 def _settle(pinset: PinSet, proposal: Proposal, *, fresh: bool) -> None:
