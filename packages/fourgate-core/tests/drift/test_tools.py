@@ -152,7 +152,12 @@ def test_instructions_are_compared_by_their_words():
 
 
 def test_a_list_is_grouped_by_name():
-    assert by_name([tool(), 3, {"name": 1}, tool()]) == {"t": [tool(), tool()]}
+    other = tool(description="Another.")
+    assert by_name([tool(), 3, {"name": 1}, other]) == {"t": [tool(), other]}
+
+
+def test_exact_copies_of_a_tool_count_as_one():
+    assert by_name([tool(), tool()]) == {"t": [tool()]}
 
 
 def test_junk_in_any_keyword_is_judged_without_an_internal_error():
