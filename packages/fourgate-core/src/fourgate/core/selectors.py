@@ -3,7 +3,7 @@
 import json
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Literal, Self
 
@@ -91,7 +91,7 @@ class Selector(Spec):
             return self.replace.apply(look_up(root, path), sources)
         if self.parse is None:
             return look_up(root, path)
-        search = self._captures if self.parse == "regex" else self._embedded_values
+        search = self._embedded_values if self.pattern is None else self._captures(self.pattern)
         deadline = time.monotonic() + SEARCH_SECONDS
         texts = (text for text in values_at(root, path) if isinstance(text, str))
         try:
@@ -99,13 +99,19 @@ class Selector(Spec):
         except TimeoutError:
             raise Doubt(Reason.SELECTOR_TIMEOUT) from None
 
-    def _captures(self, text: str, deadline: float) -> Iterator[str]:
+    def _captures(self, pattern: str) -> Callable[[str, float], Iterator[str]]:
+        """The search, made ready apart so that a slow import does not use up its time."""
         # Unlike `re`, this engine can time out, and lets other threads run meanwhile.
         import regex
 
-        match = regex.search(self.pattern or "", text, timeout=_left(deadline), concurrent=True)
-        if match and match[self.group]:
-            yield match[self.group]
+        compiled = regex.compile(pattern)
+
+        def search(text: str, deadline: float) -> Iterator[str]:
+            match = compiled.search(text, timeout=_left(deadline), concurrent=True)
+            if match and match[self.group]:
+                yield match[self.group]
+
+        return search
 
     def _embedded_values(self, text: str, deadline: float) -> Iterator[Json]:
         position = 0
