@@ -5,6 +5,7 @@ import sys
 from urllib.parse import unquote
 
 import pytest
+import yaml
 
 from support.api import Api, Reply
 from support.commands import SAVES, fourgate
@@ -212,7 +213,7 @@ def test_openapi_gives_the_path_but_never_the_host(tracker, tmp_path, form):
     with Api() as elsewhere:
         file = tmp_path / ("api.yaml" if form == "yaml" else "api.json")
         if form == "yaml":
-            file.write_text(pytest.importorskip("yaml").safe_dump(openapi(elsewhere.url)))
+            file.write_text(yaml.safe_dump(openapi(elsewhere.url)))
         else:
             file.write_bytes(SAVES[form](json.dumps(openapi(elsewhere.url), indent=1)))
         tracker.draft("--openapi", file, "--base-url", tracker.api.url, "--param", "space=a b")

@@ -69,7 +69,7 @@ def write_starter(
                 f"{folder / file} exists, so nothing was written. Use --add for another tool, "
                 "--force to replace the set, or --dir for another folder."
             )
-    _write_all(documents, folder)
+    write_all(documents, folder)
     return Written([folder / file for file in documents], scan)
 
 
@@ -196,7 +196,7 @@ def _joined(starter: Starter, new: dict[str, JsonObject], folder: Path) -> dict[
     return {RUNTIME: runtime, SCAN: scan}
 
 
-def _write_all(documents: dict[str, JsonObject], folder: Path) -> None:
+def write_all(documents: dict[str, JsonObject], folder: Path) -> None:
     """All the drafts come first, so that a full disk leaves no set half replaced."""
     if blocked := [folder / name for name in documents if (folder / name).is_dir()]:
         raise ConfigError(f"{blocked[0]} is a folder. Remove it, or use --dir for another place.")

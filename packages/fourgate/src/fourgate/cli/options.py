@@ -20,6 +20,11 @@ TAKES_A_COMMAND = {"allow_interspersed_args": False}
 PATH = click.Path(path_type=Path)
 
 
+def stacked(*options: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Several options as one decorator, in the order given."""
+    return lambda function: reduce(lambda so_far, add: add(so_far), reversed(options), function)
+
+
 def check_label(_ctx: click.Context, _param: click.Parameter, label: str | None) -> str | None:
     if label is not None and (problem := label_fault(label)):
         raise click.BadParameter(problem)
@@ -51,7 +56,7 @@ posture_option = click.option(
     help="Which changes to a tool hold its calls.",
 )
 
-_GUARD_OPTIONS = [
+guard_options = stacked(
     click.option("--contracts", type=PATH, help="The contracts of the tools to verify."),
     click.option(
         "--pack",
@@ -73,13 +78,7 @@ _GUARD_OPTIONS = [
         "--observe", type=PATH, help="Append the shape of each tool response to this file."
     ),
     click.option("--otel", is_flag=True, help="Export outcomes and gate decisions over OTLP."),
-]
-
-
-def guard_options(function: F) -> F:
-    for option in reversed(_GUARD_OPTIONS):
-        function = option(function)
-    return function
+)
 
 
 def load_settings(

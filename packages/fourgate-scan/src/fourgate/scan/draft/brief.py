@@ -17,7 +17,7 @@ from fourgate.core import (
 )
 from fourgate.proxy import Remote, Target
 from fourgate.scan.redaction import REDACTED, Redactor
-from fourgate.scan.starter import RUNTIME, _write_all
+from fourgate.scan.starter import RUNTIME, write_all
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +79,7 @@ class Brief:
         document = self._earlier()
         document["tools"][self.tool] = contract
         validate_document(document, Contracts, str(self.file), folder=self.folder.absolute())
-        _write_all({RUNTIME: document}, self.folder)
+        write_all({RUNTIME: document}, self.folder)
 
     def _earlier(self) -> JsonObject:
         """The document that the draft goes into."""

@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from urllib.parse import quote, urlsplit
 
+import yaml
+
 from fourgate.core import MIB, ConfigError, Json, JsonObject, check_url, look_up, read_json
 from fourgate.scan.draft.names import sounds_like_a_write, words
 from fourgate.scan.draft.routes import SLOT
@@ -79,10 +81,6 @@ def _listed(value: Json) -> list[Json]:
 
 
 def _read_yaml(path: Path) -> Json:
-    try:
-        import yaml  # type: ignore[import-untyped, unused-ignore]
-    except ImportError:
-        raise ConfigError(f"{path}: YAML needs PyYAML. Install it, or give the JSON.") from None
     try:
         if path.stat().st_size > MAX_FILE:
             raise ConfigError(f"{path}: larger than the limit of {MAX_FILE // MIB} MiB.")
