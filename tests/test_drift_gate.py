@@ -239,10 +239,24 @@ def test_a_running_guard_honours_an_approval_and_says_so(rig, stateless):
     assert held_kinds(guard.call()) is None
 
 
+def test_a_running_guard_honours_a_revert_and_says_so(rig):
+    pin(rig)
+    rig.serve([REWORDED])
+    guard = rig.start()
+    guard.tools()
+    rig.review("approve", "--yes")
+    assert guard.receive() == LIST_CHANGED
+    assert held_kinds(guard.call()) is None
+    assert rig.review("revert", "create").returncode == 0
+    assert guard.receive() == LIST_CHANGED
+    assert held_kinds(guard.call()) == ["description-changed"]
+
+
 def test_a_frozen_guard_trusts_nothing_on_first_use_and_writes_nothing(rig):
     guard = rig.start("--frozen")
     assert guard.tools() == []
     assert held_kinds(guard.call()) == ["tool-added"]
+    assert "pins check" in verdict_in(guard.call())["evidence"]["review_command"]
     assert not rig.pins.exists()
     pin(rig)
     assert held_kinds(guard.call()) is None

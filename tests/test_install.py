@@ -29,7 +29,7 @@ IMPORT_EVERYTHING = """
 import importlib, pkgutil, sys
 package = importlib.import_module(sys.argv[1])
 for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-    if not module.name.endswith("__main__"):
+    if not module.name.endswith(("__main__", *sys.argv[2:])):
         importlib.import_module(module.name)
 print(package.__file__)
 """
@@ -204,9 +204,16 @@ def test_verifier_works_alone_from_its_folder(venv, clone):
 @pytest.mark.parametrize("member", MEMBERS)
 def test_package_installs_alone_and_all_of_it_imports(venv, clone, member):
     venv.uv_install(clone / "packages" / member)
-    source = venv.run("python", "-c", IMPORT_EVERYTHING, member.replace("-", "."))
+    needs_an_extra = "fourgate.proxy.telemetry"
+    source = venv.run("python", "-c", IMPORT_EVERYTHING, member.replace("-", "."), needs_an_extra)
     assert Path(source.strip()).is_relative_to(venv.home)
     assert "fourgate" not in venv.installed()
+
+
+def test_with_its_extra_all_of_the_proxy_imports(venv, clone):
+    venv.uv_install(f"{clone / 'packages/fourgate-proxy'}[otel]")
+    source = venv.run("python", "-c", IMPORT_EVERYTHING, "fourgate.proxy")
+    assert Path(source.strip()).is_relative_to(venv.home)
 
 
 def test_wheel_without_its_siblings_fails_where_a_plain_name_gets_a_decoy(

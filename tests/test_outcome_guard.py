@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from support.api import Reply
+from support.readbacks import SAMPLES
 from support.rig import FOURGATE, contract, eventually, read_lines, tool, verdict_in
 
 PASS = ("pass", "postcondition_satisfied")
@@ -196,6 +197,37 @@ def test_a_server_that_cannot_start_exits_1(rig):
     guard = rig.start(server=["no-such-program-here"], greet=False)
     assert guard.process.wait(60) == 1
     assert "cannot start no-such-program-here" in guard.stderr
+
+
+@pytest.mark.parametrize("server", [["python s.py --token planted"], ["TOKEN=planted", "python"]])
+def test_a_command_that_needs_a_shell_is_explained_and_not_repeated(rig, server):
+    guard = rig.start(server=server, greet=False)
+    assert guard.process.wait(60) == 1
+    assert "separate words" in guard.stderr
+    assert "planted" not in guard.stderr
+
+
+def test_an_option_that_would_go_to_the_server_by_mistake_is_refused(rig):
+    command = [*FOURGATE, "guard", *rig.server, "--mode", "enforce"]
+    done = subprocess.run(command, input="", capture_output=True, text=True, check=False)
+    assert done.returncode == 2
+    assert "is --mode for Fourgate or for the server?" in done.stderr
+
+
+def test_every_contracts_file_counts_and_a_misspelt_tool_is_named(rig, api, enforce):
+    more = rig.folder / "more.json"
+    more.write_text(json.dumps({"contract_version": 1, "tools": {"craete": contract(api.url)}}))
+    guard = rig.start(*enforce, "--contracts", more)
+    assert verdict_in(guard.call(title="A"))
+    guard.close()
+    assert 'lists no such tool. Did you mean "create"?' in guard.stderr
+
+
+@pytest.mark.parametrize("name", ["scan.json", "readback.json"])
+def test_a_file_of_another_kind_is_named_as_that(rig, name):
+    guard = rig.start("--contracts", SAMPLES / name, greet=False)
+    assert guard.process.wait(60) == 2
+    assert "Give runtime.json instead" in guard.stderr
 
 
 def test_many_guards_append_whole_lines_to_one_log(rig, api):

@@ -125,6 +125,17 @@ async def test_parallel_edit_file(guarded, mode):
 
 
 @pytest.mark.parametrize("mode", ["shadow", "enforce"])
+async def test_parallel_edits_that_are_the_same_do_not_share_a_pass(guarded, mode):
+    file = guarded.work / "f.txt"
+    file.write_text("TODO\n" * 3)
+    edit = {"path": str(file), "edits": [{"oldText": "TODO", "newText": "DONE"}]}
+    async with guarded.session("filesystem", mode) as client:
+        await at_once(client, "edit_file", [edit] * 3)
+    assert guarded.statuses["pass"] <= file.read_text().count("DONE")
+    assert guarded.statuses == Counter({"pass": 3}) or mode == "shadow"
+
+
+@pytest.mark.parametrize("mode", ["shadow", "enforce"])
 async def test_parallel_moves_to_one_destination(guarded, mode):
     names = [f"f{n}" for n in range(6)]
     for name in names:
@@ -160,6 +171,19 @@ async def test_a_file_that_is_committed_empty_is_a_fail(guarded):
         await client.call_tool("git_commit", {"repo_path": str(guarded.work), "message": "Add"})
     assert guarded.run_git("show", "HEAD:announced") == ""
     assert guarded.verdicts == ["fail field_mismatch"]
+
+
+async def test_adding_a_file_that_git_takes_for_unchanged_is_a_fail(guarded):
+    async with guarded.session("git", "enforce") as client:
+        (guarded.work / "a").write_text("first")
+        guarded.run_git("add", "a")
+        guarded.run_git("update-index", "--assume-unchanged", "a")
+        for content in ("first", "second"):
+            (guarded.work / "a").write_text(content)
+            await anyio.sleep(0.02)
+            await client.call_tool("git_add", {"repo_path": str(guarded.work), "files": ["a"]})
+    assert guarded.run_git("show", ":a") == "first"
+    assert guarded.verdicts == [PASS, "fail field_mismatch"]
 
 
 @pytest.mark.parametrize("mode", ["shadow", "enforce"])

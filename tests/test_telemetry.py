@@ -190,6 +190,7 @@ def test_the_standard_switches_turn_signals_off(rig, over_http, env, kinds):
         ("", {"OTEL_EXPORTER_OTLP_PROTOCOL": "http/json"}, "Use http/protobuf or grpc"),
         ("", {"OTEL_TRACES_EXPORTER": "console"}, "Use otlp or none"),
         ("", {"OTEL_BSP_MAX_QUEUE_SIZE": "-1"}, "an OTEL_ variable cannot be used"),
+        ("", {"OTEL_EXPORTER_OTLP_HEADERS": "Authorization: canary"}, "should be NAME=VALUE"),
     ],
 )
 def test_what_cannot_work_exits_2_before_the_server_starts(rig, over_http, prelude, env, message):
@@ -200,6 +201,7 @@ def test_what_cannot_work_exits_2_before_the_server_starts(rig, over_http, prelu
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
     assert "Traceback" not in done.stderr
+    assert "canary" not in done.stderr
     assert not rig.script.with_suffix(".seen").exists()
 
 

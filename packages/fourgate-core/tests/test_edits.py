@@ -3,13 +3,13 @@ import random
 import pytest
 
 from fourgate.core import Doubt
-from fourgate.core.edits import EditedText
+from fourgate.core.edits import EditedText, Overlap
 from support.readbacks import http
 
 
 def shown(before, edits, stored, overlapped=False):
     try:
-        return EditedText(before, edits, overlapped=overlapped).is_stored_in(stored)
+        return EditedText(before, edits, Overlap(overlapped)).is_stored_in(stored)
     except Doubt as doubt:
         return str(doubt.reason)
 
@@ -107,5 +107,20 @@ def test_an_edit_beside_another_calls(before, edits, stored, verdict):
 )
 def test_a_match_forgives_a_spelling_but_never_a_lost_edit(how, edit, stored, status):
     readback = http("https://api.example.com", expected_fields={"text": {"field": "x", **how}})
-    sent = EditedText("a b", [edit], overlapped=False)
+    sent = EditedText("a b", [edit], Overlap.NONE)
     assert readback.judge({"text": stored}, {"x": sent}).status == status
+
+
+def test_an_edit_that_a_twin_could_have_made_is_no_pass():
+    readback = http("https://api.example.com", expected_fields={"text": "x"})
+
+    def judged(before, stored):
+        sent = EditedText(before, [("TODO", "DONE")], Overlap.TWINS)
+        return readback.judge({"text": stored}, {"x": sent}).status
+
+    with pytest.raises(Doubt) as doubt:
+        judged("TODO\nTODO\n", "DONE\nTODO\n")
+    assert doubt.value.reason == "calls_overlapped"
+    assert judged("TODO\nTODO\n", "TODO\nTODO\n") == "fail"
+    # Made twice, it would leave the same text as made once.
+    assert judged("TODO\n", "DONE\n") == "pass"

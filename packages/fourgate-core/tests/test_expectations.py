@@ -35,6 +35,13 @@ ERRORS = {"errors": [{"message": "try later"}]}
         ("data.*.b", "excludes", 1, {"data": [{"b": 2}, {"b": None}], **ERRORS}, SHAPE),
         ("data.*.b", "set", [1, 2], {"data": [{"b": 2}, {"b": None}], **ERRORS}, SHAPE),
         ("data.*.b", "contains", 2, {"data": [{"b": 2}, {"b": None}], **ERRORS}, PASS),
+        # A stored object may have more members than the one that was sent.
+        ("a", "contains", [{"n": "x"}], {"a": [{"n": "x", "id": 1}]}, PASS),
+        ("a", "contains", [{"n": "x", "id": 2}], {"a": [{"n": "x", "id": 1}, {"id": 2}]}, MISMATCH),
+        ("a", "contains", [{}], {"a": [{"n": "x"}]}, MISMATCH),
+        ("a", "excludes", [{"id": 1}], {"a": [{"n": "x", "id": 1}]}, MISMATCH),
+        ("a", "excludes", {"id": 2}, {"a": [{"n": "x", "id": 1}]}, PASS),
+        ("a", "excludes", [{"login": "x"}], {"a": [{"n": "x"}]}, SHAPE),
         ("a", "excludes", ["x", "y"], {"a": ["xy", None]}, PASS),
         ("a", "excludes", ["x", "y"], {"a": ["y "]}, MISMATCH),
         ("a", "excludes", ["x", "y"], {"a": "a y b"}, MISMATCH),

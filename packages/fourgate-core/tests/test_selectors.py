@@ -1,6 +1,6 @@
 import pytest
 
-from fourgate.core import Doubt, Gap, Selector, Sources, look_up
+from fourgate.core import ConfigError, Doubt, Gap, Selector, Sources, look_up
 from support.readbacks import argument, contract, response, result
 
 DOCUMENT = {"a": [{"b": [1, 2], "c": 0}, {"b": [3]}], "0": "zero", "null": None, "none": []}
@@ -110,3 +110,31 @@ def test_zero_is_an_id_null_is_a_value_and_an_optional_value_may_be_left_out():
     extract = {name: argument(name, optional=True) for name in "ab"}
     tool = contract(extract={"id": result("structuredContent.id"), **extract}, readback=READBACK)
     assert tool.values(Sources({"a": None}, response(id=0))) == {"id": 0, "a": None}
+
+
+@pytest.mark.parametrize("arguments", [{}, {"ls": None}, {"ls": ""}, {"ls": [{"id": 3}, None]}])
+def test_an_optional_value_that_was_left_out_is_skipped(arguments):
+    found = Selector(**argument("ls.*.name", optional=True)).select(Sources(arguments))
+    assert isinstance(found, Gap) or found == []
+
+
+@pytest.mark.parametrize(
+    "labels", [[{"name": "bug"}, {"id": 3}], [None, {"name": "a"}], ["a"], "a"]
+)
+def test_an_optional_value_of_another_shape_is_not_taken_for_left_out(labels):
+    with pytest.raises(Doubt) as doubt:
+        Selector(**argument("ls.*.name", optional=True)).select(Sources({"ls": labels}))
+    assert doubt.value.reason == "required_field_missing"
+
+
+def test_an_error_shape_does_not_look_into_the_records_own_data():
+    shape = result("content.*.text", parse="embedded_json", field="ok", equals=False)
+    tool = contract(extract={"id": argument("id")}, readback=READBACK, errors=[shape])
+    assert tool.shows_error(response('Answer: {"ok": false}'))
+    assert not tool.shows_error(response('{"record": {"health": {"ok": false}}}'))
+
+
+def test_a_result_path_that_does_not_start_at_the_response_is_refused():
+    extract = {"id": {"source": "result", "path": "structuredContent.id"}}
+    with pytest.raises(ConfigError, match=r'Write "result\.structuredContent\.id"'):
+        contract(extract=extract, readback=READBACK)

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from fourgate.core import Failed, Passed, Reason
+from fourgate.core import Failed, Overlap, Passed, Reason
 from fourgate.proxy.actions import ReadBefore, Verify
 from support.desk import Desk, call, reply, request, success
 from support.rig import verdict_in
@@ -49,7 +49,7 @@ def test_a_hung_call_does_not_block_the_queue_for_good(tmp_path):
     desk.client(write(1), write(2))
     desk.wait(11)
     desk.server(success(2))
-    assert desk.checks[0].context.overlapped
+    assert desk.checks[0].context.overlap
 
 
 def test_a_queued_call_that_is_cancelled_is_never_sent_and_has_no_record(tmp_path):
@@ -84,9 +84,9 @@ def test_in_shadow_overlapping_calls_are_judged_once_all_have_answered(tmp_path)
     desk.client(write(1), write(2), write(3, "other"))
     desk.server(success(1), success(3))
     assert (sent(desk), len(desk.heard)) == ([1, 2, 3], 2)
-    assert [check.context.overlapped for check in desk.checks] == [False]
+    assert [check.context.overlap for check in desk.checks] == [Overlap.NONE]
     desk.server(success(2))
-    assert [check.context.overlapped for check in desk.checks] == [False, True, True]
+    assert [check.context.overlap for check in desk.checks] == [Overlap.NONE, *[Overlap.OTHERS] * 2]
 
 
 def test_in_shadow_a_later_write_does_not_turn_an_earlier_one_into_a_fail(tmp_path):

@@ -6,7 +6,7 @@ import os
 import anyio
 import pytest
 
-from fourgate.core import ConfigError, Contracts, validate_document
+from fourgate.core import ConfigError, Contracts, Overlap, validate_document
 from fourgate.verify import CallContext, Verifier, resources_of
 from support.readbacks import argument, contract, response, result, verdict
 
@@ -81,7 +81,7 @@ def test_each_item_of_a_batch_is_checked_against_its_own_id(api):
 def test_a_delete_of_nothing_is_not_a_pass(api):
     tool = on_api(api, {"expect": "absent"}, before={})
     assert verdict(check(tool, {"id": 1})) == "fail nothing_to_change"
-    assert verdict(check(tool, {"id": 1}, overlapped=True)) == "unknown calls_overlapped"
+    assert verdict(check(tool, {"id": 1}, overlap=Overlap.OTHERS)) == "unknown calls_overlapped"
     api.records["/1"] = {"id": 1}
     assert verdict(check(tool, {"id": 1})) == "fail record_present"
     assert verdict(check(tool, {"id": 1}, between=api.records.clear)) == PASS
@@ -229,3 +229,16 @@ def test_spellings_of_one_path_are_one_resource(tmp_path):
 def test_a_contract_that_cannot_work_is_refused(tmp_path, keys, error):
     with pytest.raises(ConfigError, match=error):
         on_file(tmp_path, **keys)
+
+
+@pytest.mark.parametrize("expect", ["absent", "exists"])
+def test_a_root_that_is_not_there_is_no_evidence(tmp_path, expect):
+    tool = on_file(tmp_path / "mistyped", {"expect": expect})
+    assert verdict(check(tool, {"path": "a"})) == "unknown readback_unreachable"
+
+
+def test_a_store_that_is_not_there_does_not_prove_a_delete(tmp_path):
+    search = {"path": "mistyped.json", "format": "json", "where": {"id": "{path}"}}
+    deleted, created = (on_file(tmp_path, search | {"expect": e}) for e in ("absent", "exists"))
+    assert verdict(check(deleted, {"path": "a"})) == "unknown readback_unreachable"
+    assert verdict(check(created, {"path": "a"})) == "fail record_missing"

@@ -4,6 +4,7 @@ from fourgate.core.baseline import Baseline, blocks_of, is_silent_empty, load_ba
 from fourgate.core.comparison import Comparison
 from fourgate.core.contracts import Contract
 from fourgate.core.documents import MIB, Json, JsonObject, parse_json, read_json
+from fourgate.core.edits import Overlap
 from fourgate.core.errors import ConfigError, FourgateError
 from fourgate.core.expectations import RecordReadback, Values
 from fourgate.core.http_readbacks import Auth, GithubIssueReadback, HttpReadback
@@ -96,6 +97,7 @@ __all__ = [
     "ObserveRecord",
     "Outcome",
     "OutcomeRecord",
+    "Overlap",
     "Pack",
     "Passed",
     "Readback",

@@ -40,7 +40,7 @@ class Comparison:
             case "excludes" if isinstance(stored, str):
                 return not any(self._contains(item, stored) for item in _items(sent))
             case "excludes":
-                return not any(self._found(_items(sent), _items(stored), self._same))
+                return not any(self._listed(_items(sent), _items(stored)))
 
     def is_vacuous(self, sent: Json) -> bool:
         """Everything contains nothing, so such a comparison is no evidence."""
@@ -53,11 +53,14 @@ class Comparison:
             return False
         if isinstance(stored, str):
             return not all(isinstance(item, str) and item.strip() for item in _items(sent))
-        return isinstance(stored, dict) or not _shapes(stored) <= _shapes(sent)
+        if isinstance(stored, dict) or not _shapes(stored) <= _shapes(sent):
+            return True
+        asked = {key for item in _items(sent) if isinstance(item, dict) for key in item}
+        return any(isinstance(item, dict) and not asked <= item.keys() for item in _items(stored))
 
     def _contains(self, sent: Json, stored: Json) -> bool:
         if isinstance(stored, list):
-            return all(self._found(_items(sent), stored, self._same))
+            return all(self._listed(_items(sent), stored))
         if isinstance(sent, dict) and isinstance(stored, dict):
             return all(k in stored and self._same(v, stored[k]) for k, v in sent.items())
         if isinstance(sent, str) and isinstance(stored, str):
@@ -90,6 +93,16 @@ class Comparison:
 
     def _meaning(self, text: str) -> Hashable:
         return _instant(text.strip()) or self._plain(text)
+
+    def _listed(self, wanted: list[Json], among: list[Json]) -> Iterator[bool]:
+        """Whether each is an item. A stored object may have more members, such as an id."""
+        by_keys: defaultdict[frozenset[str], list[Json]] = defaultdict(list)
+        for item in wanted:
+            by_keys[frozenset(item if isinstance(item, dict) else ())].append(item)
+        for keys, group in by_keys.items():
+            objects = (item for item in among if isinstance(item, dict) and keys <= item.keys())
+            trimmed = [{key: item[key] for key in keys} for item in objects] if keys else among
+            yield from self._found(group, trimmed, self._same)
 
     def _found(
         self, wanted: list[Json], among: list[Json], same: Callable[[Json, Json], bool]

@@ -7,6 +7,7 @@ from pydantic import Field, PrivateAttr, model_validator
 
 from fourgate.core.comparison import Comparison
 from fourgate.core.documents import Json, JsonObject
+from fourgate.core.edits import Edit, gist
 from fourgate.core.errors import ConfigError
 from fourgate.core.expectations import RecordReadback, Values
 from fourgate.core.paths import Gap, look_up
@@ -135,6 +136,11 @@ class Contract(Spec):
         if not isinstance(batch, list):
             raise Doubt(Reason.REQUIRED_FIELD_MISSING)
         return [Sources(arguments, item=item, position=at) for at, item in enumerate(batch)]
+
+    def changes(self, arguments: Json) -> set[Edit]:
+        """The gist of each edit that the call makes to a text."""
+        replaces = (each.replace for each in self.extract.values() if each.replace)
+        return {gist(edit) for each in replaces for edit in each.edits(arguments) or ()}
 
     def shows_error(self, response: JsonObject) -> bool:
         """Whether a success is a declared error in disguise. Raises Doubt if it is no success."""

@@ -1,8 +1,9 @@
 """The text that find-and-replace edits should leave, and whether a stored text shows them."""
 
 from collections.abc import Iterator
+from enum import IntEnum
 from os.path import commonprefix
-from typing import Self
+from typing import Self, TypeAlias
 
 from fourgate.core.reasons import Reason
 from fourgate.core.verdicts import Doubt
@@ -11,20 +12,38 @@ _END = "\0"  # marks the two ends of a text, so that a window can tell them from
 _PLACE = 8  # the characters on each side of an edit that tell its place from a similar one
 
 
+Edit: TypeAlias = tuple[str, str]  # an old text and a new one
+
+
+class Overlap(IntEnum):
+    """What else was writing a call's resource meanwhile."""
+
+    NONE = 0
+    OTHERS = 1
+    TWINS = 2  # and one of them was making the same change
+
+
+def gist(edit: Edit) -> Edit:
+    """What an edit takes out and puts in, without the text that only says where."""
+    old, new = (_plain(text, loose=False) for text in edit)
+    return _inserted(new, old), _inserted(old, new)
+
+
 class EditedText(str):
     """`before` with the first match of each old text replaced in turn. CRLF is read as LF.
 
-    If other calls `overlapped` this one, their edits may rightly be in the stored text too.
+    If other calls `overlap` this one, their edits may rightly be in the stored text too.
     """
 
     before: str
     applied: bool  # whether every old text was found
-    _edits: list[tuple[str, str]]
+    _edits: list[Edit]
     _overlapped: bool
     _loose: bool
+    twinned: bool  # whether another call could have made this very change in place of its own
     _blurred: bool  # whether the edits change only what is read as the same
 
-    def __new__(cls, before: str, edits: list[tuple[str, str]], *, overlapped: bool) -> Self:
+    def __new__(cls, before: str, edits: list[Edit], overlap: Overlap) -> Self:
         # Servers forgive indentation that does not match, each in its own way.
         for loose in (False, True):
             start = _plain(before, loose)
@@ -35,9 +54,10 @@ class EditedText(str):
             if done == len(plain):
                 break
         self = super().__new__(cls, text)
-        self.before, self._edits, self._overlapped = start, plain, overlapped
+        self.before, self._edits, self._overlapped = start, plain, bool(overlap)
         self._loose, self.applied = loose, done == len(plain)
         self._blurred = text == start and (loose or any(old != new for old, new in edits))
+        self.twinned = overlap is Overlap.TWINS and any(old in text for old, _ in plain)
         return self
 
     def is_stored_in(self, stored: str) -> bool:
@@ -69,7 +89,7 @@ def _plain(text: str, loose: bool) -> str:
     return "\n".join(line.strip() for line in text.split("\n")) if loose else text
 
 
-def _steps(text: str, edits: list[tuple[str, str]]) -> Iterator[tuple[str, str, str, str]]:
+def _steps(text: str, edits: list[Edit]) -> Iterator[tuple[str, str, str, str]]:
     """The text before and after each edit, and the edit, as far as the old texts are found."""
     for old, new in edits:
         if old not in text:

@@ -12,7 +12,7 @@ from fourgate.core.edits import EditedText
 from fourgate.core.paths import Gap, look_up, values_at
 from fourgate.core.reasons import Reason
 from fourgate.core.spec import Name, Spec, fault
-from fourgate.core.verdicts import Failed, Mismatch, Outcome, Passed, Trace, Unknown
+from fourgate.core.verdicts import Doubt, Failed, Mismatch, Outcome, Passed, Trace, Unknown
 
 Values = Mapping[str, Json]
 
@@ -115,7 +115,10 @@ def _holds(comparison: Comparison, sent: Json, stored: Json) -> bool:
     if isinstance(sent, EditedText) and isinstance(stored, str):
         # A match that would accept the earlier text too cannot tell whether the edit was made.
         telling = sent.applied and not comparison.holds(sent, sent.before)
-        return (telling and comparison.holds(sent, stored)) or sent.is_stored_in(stored)
+        made = (telling and comparison.holds(sent, stored)) or sent.is_stored_in(stored)
+        if made and sent.twinned:
+            raise Doubt(Reason.CALLS_OVERLAPPED)
+        return made
     return comparison.holds(sent, stored)
 
 

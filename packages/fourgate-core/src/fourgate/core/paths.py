@@ -30,6 +30,15 @@ def values_at(document: Json, path: str) -> Iterator[Json]:
             yield value
 
 
+def is_left_out(document: Json, path: str) -> bool:
+    """Whether nothing is there for `path`: not in some items only, nor as a text or a number."""
+    steps = _steps(path)
+    parents = (v for n in range(len(steps)) for v, _ in _walk(document, steps[:n], spread=False))
+    if any(parent and isinstance(parent, str | int | float) for parent in parents):
+        return False
+    return all(value is None for value in values_at(document, path))
+
+
 def _steps(path: str) -> list[str]:
     return [] if path in ("", ".") else path.split(".")
 

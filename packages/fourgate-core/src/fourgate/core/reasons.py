@@ -67,7 +67,7 @@ class Reason(StrEnum):
     )
     REQUIRED_FIELD_MISSING = (
         "required_field_missing",
-        "A selector found nothing in the call.",
+        "A selector found nothing in the call, or something of another shape than its path.",
         'Correct its path, or mark it "optional": true.',
     )
     SELECTOR_TIMEOUT = (
@@ -169,8 +169,8 @@ class Reason(StrEnum):
     )
     READBACK_UNREACHABLE = (
         "readback_unreachable",
-        "No connection could be made to the system of record.",
-        "Check its address, its certificate, the network and any proxy.",
+        "No connection could be made to the system of record, or its file or folder is not there.",
+        "Check its address or path, its certificate, the network and any proxy.",
     )
     READBACK_ERROR = (
         "readback_error",
@@ -199,7 +199,7 @@ class Reason(StrEnum):
     )
     READBACK_QUERY_FAILED = (
         "readback_query_failed",
-        "The database refused the query: it is not one valid statement that only reads.",
+        "The database refused the query: it is not one valid statement of a kind that is allowed.",
         "Run it by hand to see why.",
     )
     READBACK_TOOL_FAILED = (

@@ -32,6 +32,13 @@ class Contracts(Spec):
     tools: Annotated[dict[Name, OneOrSeveral], Field(min_length=1)]
     shared_env: list[Variable] = []
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_no_other_format(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "tools" not in data and {"scan_version", "type"} & {*data}:
+            raise fault("", "this is a scan contract or a read-back. Give runtime.json instead.")
+        return data
+
     @model_validator(mode="after")
     def _each_can_run_in_a_guard(self) -> Self:
         for tool, contract in self.each():

@@ -11,8 +11,8 @@ from pydantic import Field, model_validator
 
 from fourgate.core.comparison import Comparison
 from fourgate.core.documents import Json, JsonObject
-from fourgate.core.edits import EditedText
-from fourgate.core.paths import Gap, look_up, values_at
+from fourgate.core.edits import Edit, EditedText, Overlap
+from fourgate.core.paths import Gap, is_left_out, look_up, values_at
 from fourgate.core.reasons import Reason
 from fourgate.core.spec import Spec, fault
 from fourgate.core.verdicts import Doubt
@@ -31,7 +31,7 @@ class Sources:
     item: Json = None
     position: int | None = None  # the item's, in its batch
     before: Json = None
-    overlapped: bool = False
+    overlap: Overlap = Overlap.NONE
 
 
 class Replace(Spec):
@@ -40,12 +40,18 @@ class Replace(Spec):
     old: str
     new: str
 
-    def apply(self, text: Json, sources: Sources) -> EditedText | Gap:
-        found: list[Json] = [look_up(sources.arguments, path) for path in (self.old, self.new)]
+    def edits(self, arguments: Json) -> list[Edit] | None:
+        found: list[Json] = [look_up(arguments, path) for path in (self.old, self.new)]
         olds, news = (each if isinstance(each, list) else [each] for each in found)
-        if len(olds) != len(news) or not all(isinstance(t, str) for t in [text, *olds, *news]):
+        if len(olds) != len(news) or not all(isinstance(t, str) for t in [*olds, *news]):
+            return None
+        return list(zip(olds, news, strict=True))
+
+    def apply(self, text: Json, sources: Sources) -> EditedText | Gap:
+        edits = self.edits(sources.arguments)
+        if edits is None or not isinstance(text, str):
             return Gap.ABSENT
-        return EditedText(text, list(zip(olds, news, strict=True)), overlapped=sources.overlapped)
+        return EditedText(text, edits, sources.overlap)
 
 
 class Selector(Spec):
@@ -66,6 +72,8 @@ class Selector(Spec):
         for key, parse in (("pattern", "regex"), ("field", "embedded_json")):
             if (getattr(self, key) is None) == (self.parse == parse):
                 raise fault(key, f'"{key}" and "parse": "{parse}" go together.')
+        if self.source == "result" and self.path.partition(".")[0] not in ("", "result"):
+            raise fault("path", f'starts at the whole response. Write "result.{self.path}".')
         if self.replace and (self.source != "before" or self.parse):
             raise fault("replace", 'goes with "source": "before", and without "parse".')
         if self.pattern is not None:
@@ -90,7 +98,10 @@ class Selector(Spec):
         if self.replace:
             return self.replace.apply(look_up(root, path), sources)
         if self.parse is None:
-            return look_up(root, path)
+            value = look_up(root, path)
+            if self.optional and isinstance(value, Gap) and not is_left_out(root, path):
+                raise Doubt(Reason.REQUIRED_FIELD_MISSING)  # skipping it could hide its loss
+            return value
         search = self._embedded_values if self.pattern is None else self._captures(self.pattern)
         deadline = time.monotonic() + SEARCH_SECONDS
         texts = (text for text in values_at(root, path) if isinstance(text, str))
@@ -122,9 +133,20 @@ class Selector(Spec):
             except (ValueError, RecursionError):
                 position = start.start() + 1
                 continue
-            for candidate in _objects(outer):
+            for candidate in self._candidates(outer):
                 if not isinstance(value := look_up(candidate, self.field or ""), Gap):
                     yield value
+
+    def _candidates(self, outer: Json) -> Iterator[Json]:
+        """Every object in `outer`, in the order in which they open."""
+        stack = [outer]
+        while stack:
+            value = stack.pop()
+            if isinstance(value, dict):
+                yield value
+                stack.extend(reversed(value.values()))
+            elif isinstance(value, list):
+                stack.extend(reversed(value))
 
 
 class ErrorShape(Selector):
@@ -140,21 +162,13 @@ class ErrorShape(Selector):
             return Comparison("exact").holds(self.equals, found)
         return not isinstance(found, Gap) and bool(found)
 
+    def _candidates(self, outer: Json) -> Iterator[Json]:
+        # What is nested in a reply is the record's own data, which may look like an error.
+        yield outer
+
 
 def _left(deadline: float) -> float:
     left = deadline - time.monotonic()
     if left <= 0:
         raise TimeoutError
     return left
-
-
-def _objects(root: Json) -> Iterator[Json]:
-    """Every object in `root`, in the order in which they open."""
-    stack = [root]
-    while stack:
-        value = stack.pop()
-        if isinstance(value, dict):
-            yield value
-            stack.extend(reversed(value.values()))
-        elif isinstance(value, list):
-            stack.extend(reversed(value))

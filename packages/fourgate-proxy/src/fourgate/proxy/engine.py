@@ -35,7 +35,7 @@ class Engine:
         self._loop = asyncio.get_running_loop()
         self._verifier = Verifier()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._closed = False
+        self._closed, self._shadow = False, settings.mode == "shadow"
         self.upstream = target.open(self._from_server, on_change, settings.credentials)
         # Imported only now, so that the server starts meanwhile.
         from fourgate.proxy.pins import PinStore, Warden, pin_key
@@ -111,6 +111,8 @@ class Engine:
         self._resume(job.then, state)
 
     async def _verify(self, job: Verify) -> None:
+        if self._shadow:  # no reply waits, so the first checks need not pay for the preparation
+            await self._failing_open(self._verifier.warm_up(job.contract.reads), None)
         check = self._verifier.check(
             job.contract, job.arguments, job.response, self._context(job), limit_ms=MAX_DELAY_MS
         )

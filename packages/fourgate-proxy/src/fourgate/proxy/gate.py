@@ -1,10 +1,10 @@
 """The drift gate's side of the protocol: which calls go on, and which definitions are shown."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Literal
 
-from fourgate.core import GateRecord, Json, JsonObject
+from fourgate.core import GateRecord, Json, JsonObject, nearest
 from fourgate.core.drift import ChangeKind, Decision, Posture, by_name
 from fourgate.proxy import notices
 from fourgate.proxy.link import Link, ToolRequest
@@ -15,8 +15,9 @@ from fourgate.proxy.protocol import LIST_CHANGED, SUBSCRIPTION_KEY, Era, Pages, 
 from fourgate.proxy.settings import Settings
 from fourgate.proxy.wire import encode
 
-APPROVAL_POLL_SECONDS = 0.5
+PINS_POLL_SECONDS = 0.5
 MAX_NAME_LENGTH = 200
+MAX_UNUSED_NAMED = 5
 
 _UNLISTED = Ruling(Decision.DENY, (ChangeKind.TOOL_UNLISTED,), None, news=False)
 _UNJUDGED = Ruling(Decision.DENY, (ChangeKind.INTERNAL_ERROR,), None, news=False)
@@ -36,6 +37,7 @@ class Gate:
         self._client_pages = Pages()
         self._stateless = self._polling = False
         self._subscriptions: list[Json] = []
+        self._contracted = [*settings.contracts.tools] if settings.contracts else []
 
     def screen(self, request: ToolRequest) -> None:
         """Admit a call or hold it. One that would be held gets a fresh look first."""
@@ -174,16 +176,18 @@ class Gate:
         listed = self._link.definitions
         if complete:
             listed = {name: copies[0] for name, copies in by_name(tools).items()}
+            self._note_unused_contracts(listed)
         held = {name for name, ruling in rulings.items() if ruling.held}
         self._link.definitions = {name: tool for name, tool in listed.items() if name not in held}
-        self._watch_for_approval()
+        self._watch_pins()
         return rulings
 
-    def _judge_and_announce(self, tools: list[Json]) -> None:
+    def _judge_and_announce(self, tools: list[Json], *, pins_changed: bool = False) -> None:
         """Judge a whole list, and tell the client if what it was shown no longer stands."""
-        held = {name: ruling.shown for name, ruling in self._rulings.items() if ruling.held}
-        now = self._judge(tools, complete=True)
-        if all(n in now and now[n].held and now[n].shown == shown for n, shown in held.items()):
+        earlier = _stand_ins(self._rulings)
+        now = _stand_ins(self._judge(tools, complete=True))
+        # A tool that the server has just changed is shown as before, but one reverted is not.
+        if now == earlier or (not pins_changed and earlier.items() <= now.items()):
             return
         if not self._stateless:
             self._link.to_client(encode(notification(LIST_CHANGED)))
@@ -191,16 +195,26 @@ class Gate:
             params = {"_meta": {SUBSCRIPTION_KEY: subscription}}
             self._link.to_client(encode(notification(LIST_CHANGED, params)))
 
-    def _watch_for_approval(self) -> None:
-        if not self._polling and any(ruling.held for ruling in self._rulings.values()):
+    def _watch_pins(self) -> None:
+        """For an approval while anything is held, and for a revert while calls need no new list."""
+        trusting = self.lister.is_fresh and not self._passive
+        if not self._polling and (trusting or any(r.held for r in self._rulings.values())):
             self._polling = True
-            self._link.later(APPROVAL_POLL_SECONDS, self._look_for_approval)
+            self._link.later(PINS_POLL_SECONDS, self._look_at_pins)
 
-    def _look_for_approval(self) -> None:
+    def _look_at_pins(self) -> None:
         self._polling = False
         if self._tools is not None and self._warden.stale():
-            self._judge_and_announce(self._tools)
-        self._watch_for_approval()
+            self._judge_and_announce(self._tools, pins_changed=True)
+        self._watch_pins()
+
+    def _note_unused_contracts(self, listed: Collection[str]) -> None:
+        """Once, since a misspelt name would leave its tool unverified without a word."""
+        unused = [name for name in self._contracted if listed and name not in listed]
+        self._contracted = []
+        for name in unused[:MAX_UNUSED_NAMED]:
+            advice = nearest(name, [*listed])
+            self._link.warn(f'"{name}" has a contract, but the server lists no such tool. {advice}')
 
     def _note_fault(self, fault: str | None) -> None:
         if fault and fault != self._fault:
@@ -227,6 +241,10 @@ class Gate:
             subject = record.tool or "the server's instructions"
             kinds, review = ", ".join(record.change_kinds), self._warden.review_command
             self._link.warn(f"holding {subject} ({kinds}). Review it with: {review}")
+
+
+def _stand_ins(rulings: dict[str, Ruling]) -> dict[str, Json]:
+    return {name: ruling.shown for name, ruling in rulings.items() if ruling.held}
 
 
 def _shown(page: list[Json], rulings: dict[str, Ruling]) -> list[Json]:

@@ -62,7 +62,8 @@ class OutcomeGuard:
         if contract is None or call.outcome is not None:
             self.follower.send(call, request)
             return
-        turn = self._turns.join(resources_of(contract, arguments, self._link.client_roots))
+        resources = resources_of(contract, arguments, self._link.client_roots)
+        turn = self._turns.join(resources, contract.changes(arguments))
         write = self._writes[call] = _Write(call, contract, turn)
         request.on_withdrawn = partial(self._withdrawn, write, request.continues)
         self._turns.when_it_may_start(turn, partial(self._start, write, request))
@@ -142,7 +143,7 @@ class OutcomeGuard:
         self._throttle.enter(write, write.contract, unless_over)
 
     def _context(self, write: _Write) -> CallContext:
-        return CallContext(write.before, write.turn.overlapped, self._link.client_roots)
+        return CallContext(write.before, write.turn.overlap, self._link.client_roots)
 
     def _go_on_in_background(self, write: _Write) -> None:
         self._release_replies(write)

@@ -1,6 +1,8 @@
 """A server that is a child process, spoken to over its stdin and stdout."""
 
 import asyncio
+import os
+import re
 import subprocess
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -25,7 +27,15 @@ class Command:
 
     @property
     def summary(self) -> str:
-        return f"{Path(self.launch[0]).name} with {len(self.launch) - 1} argument(s)"
+        return f"{Path(self._program).name} with {len(self.launch) - 1} argument(s)"
+
+    @property
+    def _program(self) -> str:
+        """Its name. A whole command line or a NAME=VALUE in its place could hold a secret."""
+        program = self.launch[0]
+        return (
+            program if os.access(program, os.F_OK) else re.sub(r"(?s)([\s=]).+", r"\1...", program)
+        )
 
     def open(
         self,
@@ -45,7 +55,12 @@ class Command:
                 **host.OWN_GROUP,
             )
         except OSError as error:
-            raise ServerError(f"cannot start {self.launch[0]}: {error.strerror}.") from error
+            problem = f"cannot start {self._program}: {error.strerror}."
+            if self._program != self.launch[0]:
+                problem += (
+                    " No shell is used: give the program and each argument as separate words."
+                )
+            raise ServerError(problem) from error
         return _Process(process, on_frame, on_change)
 
 

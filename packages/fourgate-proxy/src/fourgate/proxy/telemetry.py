@@ -5,6 +5,7 @@ The providers are Fourgate's own, never the global ones, which belong to the pro
 
 import atexit
 import os
+import re
 import threading
 import time
 import uuid
@@ -29,6 +30,7 @@ EXIT_PATIENCE = 1.5
 _PROTOCOLS = {"http/protobuf": "http", "grpc": "grpc"}
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 5, 10, 30)
 _UNCONFIRMED = {ChangeKind.TOOL_UNLISTED, ChangeKind.INTERNAL_ERROR}
+_HEADER = re.compile(r"[\w!#$%&'*+.^`|~-]+[ \t]*=[ !#-+\--:<-\[\]-~]*", re.ASCII)
 _W3C = TraceContextTextMapPropagator()
 
 
@@ -36,6 +38,7 @@ class Telemetry:
     """Exports from the SDK's background threads, so that no collector can hold up a call."""
 
     def __init__(self) -> None:
+        _check_headers()
         spans = _exporter("TRACES", "trace_exporter", "OTLPSpanExporter")
         metrics = _exporter("METRICS", "metric_exporter", "OTLPMetricExporter")
         # Not Resource.create: its detectors can add the command line. Each process needs an id of
@@ -142,6 +145,17 @@ def shared() -> Telemetry:
         return Telemetry()
     except (ValueError, OSError) as error:
         raise ConfigError(f"an OTEL_ variable cannot be used: {error}") from error
+
+
+def _check_headers() -> None:
+    """The SDK would print a malformed header, secret and all."""
+    for signal in ("", "TRACES_", "METRICS_"):
+        name = f"OTEL_EXPORTER_OTLP_{signal}HEADERS"
+        headers = filter(str.strip, os.environ.get(name, "").split(","))
+        if not all(_HEADER.fullmatch(header.strip()) for header in headers):
+            raise ConfigError(
+                f"{name} should be NAME=VALUE pairs, URL-encoded and joined by commas."
+            )
 
 
 def _exporter(signal: str, module: str, name: str) -> Any:

@@ -6,11 +6,12 @@ each is judged once all that overlapped it have answered, so an overwritten writ
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Set
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import count
 
+from fourgate.core import Overlap
 from fourgate.proxy.link import Link
 from fourgate.verify import Resource
 
@@ -29,13 +30,18 @@ class Stage(IntEnum):
 @dataclass(eq=False, slots=True)
 class Turn:
     resources: set[Resource]
+    changes: Set[Hashable]
     arrived: int
     answered: float = math.inf
     stage: Stage = Stage.WAITING
     blocks: bool = True  # until it has kept others waiting too long
-    overlapped: bool = False  # another call was at the server at the same time
+    overlap: Overlap = Overlap.NONE  # with the calls that were at the server at the same time
     superseded: bool = False  # a later call went ahead before this one's verdict
     waiters: list[Callable[[], None]] = field(default_factory=list)
+
+    def meet(self, other: "Turn") -> None:
+        kind = Overlap.OTHERS if self.changes.isdisjoint(other.changes) else Overlap.TWINS
+        self.overlap = max(self.overlap, kind)
 
 
 class Turns:
@@ -46,8 +52,8 @@ class Turns:
         self._within: defaultdict[Resource, dict[Turn, None]] = defaultdict(dict)
         self._woken: deque[Callable[[], None]] = deque()
 
-    def join(self, resources: set[Resource]) -> Turn:
-        turn = Turn(resources, next(self._moments))
+    def join(self, resources: set[Resource], changes: Set[Hashable]) -> Turn:
+        turn = Turn(resources, changes, next(self._moments))
         for index, key in self._entries(turn):
             index[key][turn] = None
         return turn
@@ -62,11 +68,12 @@ class Turns:
             turn.stage = Stage.STARTED
             for other in self._neighbours(turn):
                 if other.stage in (Stage.STARTED, Stage.SENT):
-                    turn.overlapped = other.overlapped = True
+                    turn.meet(other)
+                    other.meet(turn)
                 elif other.stage is Stage.ANSWERED and is_ahead(other):
                     other.superseded = True
                 elif other.stage is Stage.ANSWERED:
-                    other.overlapped = True
+                    other.meet(turn)
             then()
 
         def stop_waiting() -> None:

@@ -55,7 +55,10 @@ def verifier_protocol(readback: Path) -> None:
 
 def _run(path: Path, pairs: tuple[str, ...]) -> Outcome:
     try:
-        return verify(load_readback(path), _values(pairs))
+        readback, values = load_readback(path), _values(pairs)
+        if missing := sorted(readback.fields - values.keys()):
+            click.echo(visible(f"No value was given for: {', '.join(missing)}"), err=True)
+        return verify(readback, values)
     except FourgateError as error:
         click.echo(visible(str(error)), err=True)
         sys.exit(error.exit_status)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from fourgate.core import Json, JsonObject, Outcome
+from fourgate.core import Json, JsonObject, Outcome, Overlap
 
 CallTool: TypeAlias = Callable[[str, Json], Awaitable[JsonObject]]
 
@@ -12,7 +12,7 @@ CallTool: TypeAlias = Callable[[str, Json], Awaitable[JsonObject]]
 @dataclass(frozen=True, slots=True)
 class CallContext:
     before: Sequence[Outcome] = ()  # from `Verifier.read_before`
-    overlapped: bool = False  # other calls were writing the same resource meanwhile
+    overlap: Overlap = Overlap.NONE
     client_roots: Sequence[str] = ()  # the folders that the client gave the server
     call_tool: CallTool | None = None  # gives the whole JSON-RPC response of a read tool
 

@@ -15,13 +15,29 @@ MAX_FILE = 64 * MIB
 MAX_PATH = 32_767  # the most that any system takes; resolving a path is quadratic
 
 
+def fetch(readback: FileReadback, path: str, client_roots: Sequence[str]) -> Json | Gap:
+    """The document at `path`. It is absent only where a mistyped name could not explain that."""
+    found = locate(readback, path, client_roots)
+    document = _read_document(found, readback.format)
+    if isinstance(document, Gap):
+        roots = (Path(root) for root in _roots(readback, client_roots))
+        homes = (r.parent if r == found else r for r in roots if found.is_relative_to(r))
+        if not any(map(Path.is_dir, homes)) or (readback.where and readback.expect == "absent"):
+            raise Doubt(Reason.READBACK_UNREACHABLE)
+    return document
+
+
+def _roots(readback: FileReadback, client_roots: Sequence[str]) -> list[str]:
+    given = [root for root in client_roots if readback.client_roots and Path(root).is_dir()]
+    return [os.path.realpath(root) for root in given or readback.roots]
+
+
 def locate(readback: FileReadback, path: str, client_roots: Sequence[str]) -> Path:
     """Where `path` really is. A relative one starts from the first root that it stays within."""
     if len(path) > MAX_PATH:
         raise LastingDoubt(Reason.READBACK_SELECTOR_INVALID)
-    given = [root for root in client_roots if readback.client_roots and Path(root).is_dir()]
     try:
-        roots = [os.path.realpath(root) for root in given or readback.roots]
+        roots = _roots(readback, client_roots)
         wanted = os.path.expanduser(path) if path == "~" or path[:2] == "~/" else path  # noqa: PTH111
         for root in roots:
             found = Path(os.path.realpath(_as_stored(os.path.normpath(Path(root, wanted)))))
@@ -44,7 +60,7 @@ def _as_stored(path: str) -> str:
     return str(next(filter(os.path.lexists, forms), forms[0]))
 
 
-def read_document(path: Path, form: str) -> Json | Gap:
+def _read_document(path: Path, form: str) -> Json | Gap:
     try:
         return _read(path, form)
     except (FileNotFoundError, NotADirectoryError):

@@ -121,8 +121,7 @@ class Reader:
         return document
 
     def _file(self, readback: FileReadback, path: str) -> Index | Gap:
-        found = files.locate(readback, path, self._context.client_roots)
-        document = files.read_document(found, readback.format)
+        document = files.fetch(readback, path, self._context.client_roots)
         return document if isinstance(document, Gap) else Index(readback, document)
 
     async def _tool(self, readback: McpReadback, values: Values) -> Index | Gap:

@@ -161,7 +161,7 @@ def _plan(
         return [Probe(contract.check, {}, None, Failed(Reason.ERROR_AS_SUCCESS), final=True)]
     probes = []
     for number, item in enumerate(contract.items(arguments)):
-        sources = replace(item, response=response, overlapped=context.overlapped)
+        sources = replace(item, response=response, overlap=context.overlap)
         earlier = _earlier(contract, item, context.before[number : number + 1], context)
         if isinstance(earlier, Passed):
             values = contract.values(replace(sources, before=earlier.trace.body))
@@ -183,7 +183,7 @@ def _earlier(
         return Unknown(Reason.STATE_BEFORE_UNKNOWN)
     if not isinstance(read[0], Failed):
         return read[0]
-    if context.overlapped:  # another call may have made the record in between
+    if context.overlap:  # another call may have made the record in between
         return Unknown(Reason.CALLS_OVERLAPPED)
     return Failed(Reason.NOTHING_TO_CHANGE, trace=read[0].trace)
 

@@ -57,7 +57,9 @@ posture_option = click.option(
 )
 
 guard_options = stacked(
-    click.option("--contracts", type=PATH, help="The contracts of the tools to verify."),
+    click.option(
+        "--contracts", type=PATH, multiple=True, help="The contracts of the tools to verify."
+    ),
     click.option(
         "--pack",
         "packs",
@@ -86,7 +88,7 @@ def load_settings(
 ) -> Settings:
     """The settings for the values of `guard_options`. Raises ConfigError for a bad file."""
     launch = target.launch if target else ()
-    sets = [load_contracts(options["contracts"])] if options["contracts"] else []
+    sets = [load_contracts(path) for path in options["contracts"]]
     sets += [load_pack(name, launch, environ) for name in options["packs"]]
     loaded: dict[str, Any] = {
         "contracts": reduce(Contracts.merged_with, sets) if sets else None,

@@ -34,6 +34,7 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
         launch: tuple[str, ...],
         **options: Any,
     ) -> Any:
+        _refuse_stray_options(launch)
         if url is None:
             if token_env is not None or headers:
                 raise click.UsageError("--token-env and --header go with --url.")
@@ -43,6 +44,18 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(target=Remote(url, token_env, headers), **options)
 
     return with_target
+
+
+def _refuse_stray_options(launch: tuple[str, ...]) -> None:
+    """Without "--", a --mode at the end would go to the server and silently leave the default."""
+    ctx = click.get_current_context()
+    own = {flag for param in ctx.command.params for flag in param.opts if flag.startswith("--")}
+    stray = own.intersection(word.partition("=")[0] for word in launch)
+    if stray and not ctx.meta.get("has_separator"):
+        problem = f"is {min(stray)} for Fourgate or for the server?"
+        raise click.UsageError(
+            f"{problem} Put Fourgate's options first, then --, then the command."
+        )
 
 
 def required(target: Target | None) -> Target:

@@ -81,6 +81,8 @@ class Warden:
 
     @property
     def review_command(self) -> str:
+        if self._frozen:  # it keeps nothing for `diff` to show
+            return f"{self._store.command('check', self._key)} -- SERVER_COMMAND"
         return self._store.command("diff", self._key)
 
     def stale(self) -> bool:

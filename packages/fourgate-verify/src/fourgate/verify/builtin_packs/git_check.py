@@ -74,11 +74,24 @@ def before_add(values: Json) -> Json:
     return PASS | {"evidence": {"time": time.time_ns(), "index": index_digest(values["files"])}}
 
 
+def overlooked(files: list[str]) -> set[str]:
+    """The changed ones among the named files that git is told to take for unchanged."""
+    named = set(map(os.path.realpath, files))
+    entries = (entry.split("\t", 1) for entry in paths("ls-files", "-svz", "--", *files))
+    return {
+        name
+        for facts, name in entries
+        if facts[0] != "H" and os.path.realpath(name) in named and Path(name).is_file()
+        if git("hash-object", "--", name).strip() != facts.split()[2]
+    }
+
+
 def add(values: Json) -> Json:
     files, earlier = values["files"], values["earlier"]
     changed = ("diff", "--name-only", "--no-ext-diff", "--ignore-submodules", "-z")
     new = ("ls-files", "--others", "--exclude-standard", "-z")
-    unstaged = [Path(name) for name in paths(*changed, "--", *files) | paths(*new, "--", *files)]
+    names = paths(*changed, "--", *files) | paths(*new, "--", *files) | overlooked(files)
+    unstaged = [Path(name) for name in names]
     if any(p.is_file() and p.stat().st_ctime_ns < earlier["time"] for p in unstaged):
         return differs("index")
     # What is left was written since the call began, perhaps after it was staged.

@@ -21,7 +21,7 @@ def command(target: Target | None, **options: Any) -> None:
     """
     target = required(target)
     settings = load_settings(target, options)
-    sources = [*filter(None, [options["contracts"]]), *(f"pack {p}" for p in options["packs"])]
+    sources = [*options["contracts"], *(f"pack {p}" for p in options["packs"])]
     for line in _banner(settings, ", ".join(map(str, sources)), target):
         click.echo(f"fourgate: {one_line(line)}", err=True)
     try:
