@@ -3,6 +3,7 @@ import html
 import json
 import random
 import string
+import time
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -120,3 +121,79 @@ def test_any_value_comes_out_as_strict_json():
     assert (
         json.dumps(left, allow_nan=False, ensure_ascii=False).encode().startswith(b'["nan", "\\\\')
     )
+
+
+def nested(text, levels):
+    for _ in range(levels):
+        text = json.dumps(text)
+    return text
+
+
+@pytest.mark.parametrize("levels", range(6))
+@pytest.mark.parametrize("value", ["zzz", 'z"z', "z\\", 'z\\"\né, z', 1234, ["z]", {"z": 'z"}'}]])
+def test_a_secret_key_is_found_in_json_at_any_depth_of_text(levels, value):
+    left = Redactor(environ={}).text(nested(json.dumps({"api_key": value, "n": "kept"}), levels))
+    hidden = f'"{HIDDEN}"' if isinstance(value, str) else HIDDEN
+    assert left == nested(f'{{"api_key": {hidden}, "n": "kept"}}', levels)
+
+
+@pytest.mark.parametrize("levels", range(9))
+def test_a_named_credential_goes_at_any_depth_of_text(levels):
+    for secret in ('"quoted"-x', 'a\\\\"b\\é\\\nc', "\\a/b", *random_secrets()[:5]):
+        assert hiding(secret).text(nested(f"( {secret} )", levels)) == nested(
+            f"( {HIDDEN} )", levels
+        )
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "X-Api-Key: zzz was refused",
+        "x-auth-token:zzz",
+        "PRIVATE-TOKEN: zzz",
+        "Authorization: token zzz",
+        '"Cookie: zzz\\r\\nHost: a"',
+        "password: zzz\nuser: me",
+        "{ apiKey: 'zzz', n: 1 }",
+        "Login(password='zzz', n=1)",
+        r"{\u0022token\u0022:\u0022zzz\u0022,\u0022n\u0022:1}",
+    ],
+)
+def test_a_header_or_setting_with_a_secret_name_goes(text):
+    assert Redactor(environ={}).text(text) == text.replace("zzz", HIDDEN)
+
+
+def test_every_cookie_goes():
+    assert Redactor(environ={}).text("Cookie: a=1; b=2\nok") == f"Cookie: {HIDDEN}\nok"
+
+
+@pytest.mark.parametrize(
+    "text", ["token: not sent", "https://my-secret:8200/a", "Authorization: Bearer ${NAME}"]
+)
+def test_what_only_stands_near_a_secret_word_stays(text):
+    assert Redactor(environ={}).text(text) == text
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "goes"),
+    [
+        *((name, "some-value", True) for name in ("GH_PAT", "GH_PAT_RO", "DB_PASS", "STRIPE_KEY")),
+        *((name, "some-value", True) for name in ("AWS_ACCESS_KEY", "AWS_ACCESS_KEY_ID")),
+        *((name, "some-value", False) for name in ("PATH", "PROXY_BYPASS", "KEYBOARD")),
+        ("GITEA_URL", "http://127.0.0.1:3000", False),
+        ("API_URL", "https://a.example/api/v1/", False),
+        ("API_URL", "https://a.example/?k=1", True),
+        ("MONGO_URI", "mongodb://me:pw@a.example", True),
+        ("NOTIFY_URL", "https://a.example/topic", True),
+        ("WEBHOOK_URL", "https://x1y2z3.a.example", True),
+    ],
+)
+def test_a_variable_goes_by_its_name_and_a_url_by_what_it_holds(name, value, goes):
+    assert Redactor(environ={name: value}).text(value) == (HIDDEN if goes else value)
+
+
+@pytest.mark.parametrize("unit", ["\\", " ", 'token":[', 'token\\":\\"', "x-", "token: a", "token"])
+def test_the_cost_is_linear(unit):
+    started = time.process_time()
+    hiding('"\\\\\\\\\\x').text('token"' + unit * (200_000 // len(unit)))
+    assert time.process_time() - started < 5

@@ -169,6 +169,72 @@ def test_fields_map_by_their_marks_and_never_by_chance(tracker):
     assert "cc" not in tracker.writes[0]
 
 
+WHOLE = {"type": "integer"}
+
+
+def editing(tracker, name, stray=0):
+    """Make the tool edit the note that `name` gives, or one that is `stray` further on."""
+
+    def reply(_, arguments):
+        number = arguments[name] + stray
+        tracker.notes[str(number)] = {"title": arguments["title"]}
+        return structured({"number": number})
+
+    tracker.reply = reply
+
+
+@pytest.mark.parametrize("name", ["number", "note_id", "note", "index", "memo_id"])
+@pytest.mark.parametrize("number", [2, 120])
+def test_an_edit_is_read_back_by_the_id_that_was_asked_for(tracker, name, number):
+    members = {"rank": WHOLE, name: WHOLE, "title": TEXT}
+    tracker.tools = [tool("create_note", f"{name} title", **members)]
+    tracker.notes[str(number)] = {"title": "Old"}
+    editing(tracker, name)
+    given = ["--arg-json", f"{name}={number}", "--arg-json", f"rank={number}"]
+    assert f"Record id: the argument {name}" in tracker.draft(*tracker.url, *given)
+    assert tracker.verdict(title="A", **{name: 7}) == PASS
+    editing(tracker, name, stray=1)
+    assert tracker.verdict(title="B", **{name: 7}) == MISMATCH
+
+
+@pytest.mark.parametrize("name", ["number", "note_number"])
+def test_a_small_id_is_compared_where_the_read_takes_another(tracker, name):
+    tracker.tools = [tool("create_note", f"{name} title", title=TEXT, **{name: WHOLE})]
+    tracker.store = lambda sent: {"title": sent["title"], "number": sent[name]}
+    tracker.draft(*tracker.url, "--arg-json", f"{name}=2")
+    assert tracker.verdict(title="A", **{name: 3}) == PASS
+    tracker.store = lambda sent: {"title": sent["title"], "number": sent[name] + 1}
+    assert tracker.verdict(title="A", **{name: 3}) == MISMATCH
+
+
+@pytest.mark.parametrize("name", ["priority", "project_id", "parent_note_id", "index"])
+def test_an_argument_that_equals_a_new_records_id_by_chance_is_not_its_id(tracker, name):
+    tracker.tools = [tool("create_note", f"{name} title", title=TEXT, **{name: WHOLE})]
+    tracker.store = lambda sent: {"title": sent["title"], "id": 40 + len(tracker.writes)}
+    tracker.reply = lambda number, _: structured({"id": number})
+    tracker.draft(*tracker.url, "--arg-json", f"{name}=41")
+    assert tracker.verdict(title="A", **{name: 41}) == PASS
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "stored"),
+    [("labels", '["bug"]', []), ("label_ids", "[1]", None), ("labels", '"bug"', "")],
+)
+def test_a_field_that_came_back_empty_is_called_lost(tracker, name, value, stored):
+    tracker.tools = [tool("create_note", "title", title=TEXT, **{name: {}})]
+    tracker.store = lambda sent: {"title": sent["title"], "labels": stored}
+    said = tracker.draft(*tracker.url, "--arg-json", f"{name}={value}")
+    assert f"{name}: the write seems to have lost it" in said
+    assert "as a user who may set it" in said
+
+
+def test_a_read_is_shown_as_the_user_would_write_it(tracker, monkeypatch):
+    tracker.tools += [tool("show", "id", id=TEXT)]
+    assert 'Controls, on show {"id": 41}:' in tracker.draft("--read-tool", "show")
+    monkeypatch.setenv("NOTES_URL", tracker.api.url)
+    assert f"Controls, on {tracker.api.url}/notes/42:" in tracker.draft(*tracker.url, "--force")
+
+
 def test_an_argument_spelled_out_in_the_url_follows_each_call(tracker):
     tracker.tools = [tool("create_note", "owner title", owner=TEXT, title=TEXT)]
     tracker.draft("--readback-url", tracker.api.url + "/acme/notes/{id}", "--arg", "owner=acme")

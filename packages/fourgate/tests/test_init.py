@@ -114,6 +114,28 @@ def test_on_a_fault_nothing_is_written(tmp_path, changes, words):
     assert "Zq7" not in done.stderr
 
 
+@pytest.mark.parametrize("flag", ["--token-env", "--username-env"])
+@pytest.mark.parametrize(
+    ("value", "env"),
+    [
+        ("hunter2", {"ANY": "hunter2"}),
+        ("e3b0c44298fc1c149afbf4c8996fb92427ae41e4", {}),
+        ("key_hVqTzXwLbNcRkPdYsGmA", {}),
+        ("AKIAIOSFODNN7EXAMPLE", {}),
+    ],
+)
+def test_a_value_in_place_of_a_variables_name_is_refused_unseen(tmp_path, flag, value, env):
+    done = init(tmp_path, {"--auth": "basic", "--username-env": "WHO", flag: value}, **env)
+    assert (done.returncode, snapshot(tmp_path)) == (2, {})
+    assert 'with no "$"' in done.stderr
+    assert value not in done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("name", ["S3_READONLY_TOKEN_FOR_STAGING_2", "giteaReadbackToken"])
+def test_a_long_name_need_not_be_set(tmp_path, name):
+    assert init(tmp_path, {"--token-env": name}).returncode == 0
+
+
 def test_an_existing_set_is_kept_unless_forced(tmp_path):
     init(tmp_path)
     before, other = snapshot(tmp_path), {"--tool": "other"}

@@ -9,6 +9,7 @@ from fourgate.cli import main
 from fourgate.core.drift import Posture
 from fourgate.proxy.pins import PinStore, Warden, pin_key
 from support.drift_cases import CASES, TEXT, tool
+from support.remote import Bridge
 
 A, B = tool(name="a"), tool(name="b")
 SECOND, THIRD = (A | {"description": f"The {nth} wording."} for nth in ("second", "third"))
@@ -270,6 +271,17 @@ def test_check_exits_1_on_a_hold_and_writes_nothing(
     before, launch = committed.read_bytes(), serving(*tools, instructions=instructions)
     assert kind in pins("check", "--pins", str(clone), "--posture", posture, *launch, status=status)
     assert (list(clone.iterdir()), committed.read_bytes()) == ([committed], before)
+
+
+def test_check_of_a_url_suggests_the_same_options_without_the_url(rig, monkeypatch):
+    guard(A)
+    rig.serve([A, B])
+    monkeypatch.setenv("TOKEN", "planted")
+    with Bridge(rig, "--token", "planted") as bridge:
+        target = ["--url", f"{bridge.url}?key=planted", "--token-env", "TOKEN"]
+        output = pins("check", "--posture", "strict", *target, status=1)
+    assert output.endswith("pins add --server s --url URL --token-env TOKEN\n")
+    assert "planted" not in output
 
 
 def test_check_fails_without_usable_pins_or_a_server(serving):

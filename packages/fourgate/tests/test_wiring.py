@@ -375,6 +375,39 @@ def test_a_remote_entry_with_variables_is_wired_and_restored(place):
     assert servers(path) == value
 
 
+COMMENTED = {
+    CODEX: f"""# stays
+[mcp_servers.r] # stays
+# stays
+url = '{URL}' # away
+tool_timeout_sec = 5 # stays
+
+[mcp_servers.r.env_http_headers]
+X-Key = "KEY"
+
+# away
+[profiles.a] # stays
+""",
+    VSCODE: """{"servers": {"r": {
+  // stays
+  "url": "URL", // stays
+  "headers": {
+    // away
+    "X-Key": "${env:KEY}"
+  }
+}}}""".replace("URL", URL),
+}
+
+
+@pytest.mark.parametrize("place", COMMENTED)
+def test_only_the_comments_of_a_remote_entrys_own_keys_are_away_while_it_is_wired(place):
+    path = config(place, COMMENTED[place])
+    wire()
+    assert re.findall("stays|away", path.read_text()) == re.findall("stays", COMMENTED[place])
+    unwire()
+    assert path.read_text() == COMMENTED[place]
+
+
 @pytest.mark.parametrize("place", REMOTES)
 def test_a_remote_entry_is_rebuilt_from_its_edited_flags(place):
     path = config(place, REMOTES[place])

@@ -21,19 +21,45 @@ MAX_TEXT = 20_000
 MAX_LINE = 500
 MAX_DEPTH = 40
 
-_WORD = "token|secret|passw(?:or)?d|api[ _-]?key|private[ _-]?key|authorization|cookie|credential"
+_WORD = (
+    "token|secret|pass(?:w(?:or)?d|phrase)|(?:api|private|access)[ _-]?key|authorization|cookie"
+    "|credential"
+)
 _SECRET_KEY = re.compile(_WORD, re.IGNORECASE)
-_SECRET_VARIABLE = re.compile(f"{_WORD}|(?:^|_)PWD$|_URL$", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(
+    rf"(?i){_WORD}|(?:^|_)(?:PAT_|(?:PAT|PASS|PWD?|KEY|AUTH|DSN|(?:WEB)?HOOK(?:_URL)?)_?\d*$)"
+)
+# Any other path may be a secret, as a webhook's is.
+_PLAIN_URL = re.compile(r"[\w+]+://[\w.:\[\]-]+(?:/(?:api|rest|graphql|mcp|v?\d\d?))*/?")
+# A credential after its scheme, or several cookies. "${NAME}" only refers to one.
+_HEADER_VALUE = (
+    r"(?:(?:bearer|basic|token|bot|apikey) +)?+(?!\$\{)"
+    r"""([^\s"'\\]+(?:(?<=;) [^\s"'\\]+)*)"""
+)
 # In each of these the first group goes.
 _SHAPES = [
     re.compile(r"://([^\s/?#\"\\]+)@"),
     re.compile(r"(?i)bearer(?:\s|%20)+([\w.~+/=%-]+)"),
     re.compile(r"((?:gh[pousr]|github_pat)_\w{8,})"),
     re.compile(r"\b(sk(?:-|_test_|_live_)[\w-]{8,})"),
-    # Tools return JSON as text, and logs hold query strings: the rule for keys applies there too.
-    re.compile(rf"""(?i)(?:{_WORD})[\w-]{{0,40}}["']\s?:\s?["']((?:[^"\\\n]|\\.)+)"""),
+    # Logs hold query strings, headers and settings: the rule for keys applies there too.
     re.compile(rf"(?i)(?:{_WORD})(?:s|[\w-]{{0,20}}key)?=([^\s&\"']+)"),
+    re.compile(
+        rf"(?i)(?:\bx-[\w-]{{0,40}}(?:{_WORD}|key|auth)|api-key|authorization|cookie)"
+        rf":[ \t]*{_HEADER_VALUE}"
+    ),
+    # After a name that is not clearly a header's, a sentence stays: "token: not sent".
+    re.compile(rf"(?i)(?:{_WORD})(?:[_-]?key)?:[ \t]+(?!(?-i:[a-z]+)[,;]? [a-z]){_HEADER_VALUE}"),
 ]
+# Tools return JSON as text, which may be inside other JSON. Each level doubles the backslashes.
+_QUOTE = r"""\\{0,63}+(?:["']|(?<=\\)u0022)"""
+_KEY_IN_TEXT = re.compile(
+    rf"(?i)(?:{_WORD})[\w-]{{0,40}}+(?:{_QUOTE}\s*:\s*|\s?[:=]\s?(?={_QUOTE}))"
+)
+_PIECE = re.compile(
+    r"""(\\{0,63}+)(["']|(?<=\\)u0022)(?P<text>(?:(?!\1\2)(?:\1\\(?:\1(?:\\|\2))?|.))*+)(?:\1\2)?"""
+    r"|(?P<opens>[\[{])|(?P<closes>[]}])|-?\d[\d.]*"
+)
 _BASIC = re.compile(r"(?i)basic\s+([a-z0-9+/]{2,}=*)")
 
 
@@ -48,7 +74,7 @@ class Redactor:
         arguments: Json = None,
     ) -> None:
         named = {environ.get(name, "").strip() for name in variables}
-        likely = [value for name, value in environ.items() if _SECRET_VARIABLE.search(name)]
+        likely = [value for name, value in environ.items() if _may_be_secret(name, value)]
         guessed = {value.strip() for value in (*likely, *_under_secret_keys(arguments))}
         secrets = named | {value for value in guessed if len(value) >= MIN_GUESSED}
         forms = {form for each in secrets if len(each) >= MIN_IN_WORDS for form in _in_base64(each)}
@@ -58,6 +84,7 @@ class Redactor:
         """Redacted first and cut afterwards, since half of a credential is not recognised."""
         spans = [found.span(1) for pattern in self._patterns for found in pattern.finditer(text)]
         spans += [found.span(1) for found in _BASIC.finditer(text) if _is_login(found[1])]
+        spans += [(start, end) for start, end in _secret_values_in(text) if start < end]
         pieces, position = [], 0
         for start, end in sorted(spans):
             if start >= position:
@@ -98,6 +125,30 @@ def for_terminal(variables: Collection[str] = (), target: Target | None = None) 
     return Redactor(variables, {name: value for name, value in os.environ.items() if name != "PWD"})
 
 
+def _may_be_secret(variable: str, value: str) -> bool:
+    is_url = variable.upper().endswith(("_URL", "_URI"))
+    return bool(_SECRET_VARIABLE.search(variable) or (is_url and not _PLAIN_URL.fullmatch(value)))
+
+
+def _secret_values_in(text: str) -> Iterator[tuple[int, int]]:
+    """Where each string, number, list or object under a secret key is. No part is read twice."""
+    end = 0
+    while key := _KEY_IN_TEXT.search(text, end):
+        end = key.end()
+        if first := _PIECE.match(text, end):
+            end = _end_of_value(text, end)
+            yield (first.start(), end) if first["text"] is None else first.span("text")
+
+
+def _end_of_value(text: str, start: int) -> int:
+    depth = 0
+    for piece in _PIECE.finditer(text, start):
+        depth += bool(piece["opens"]) - bool(piece["closes"])
+        if depth <= 0:
+            return piece.end()
+    return len(text)
+
+
 def _under_secret_keys(document: Json) -> Iterator[str]:
     stack = [(document, False)]
     while stack:
@@ -130,10 +181,15 @@ def _spellings(character: str) -> Iterable[str]:
     """The longest first, or the "%" at a secret's end would leave its "25" behind."""
     octets = character.encode(errors="replace")
     units = character.encode("utf-16-be", errors="replace").hex(" ", 2).split()
-    backslashes = r"\\{1,4}"  # JSON may be text inside other JSON
+    # JSON may be text inside other JSON, to any depth. A run is taken whole, which keeps the
+    # search linear, so a backslash in the secret may have taken it already.
+    backslashes = r"(?:(?<!\\)\\++|(?<=\\))"
     yield f"(?i:{''.join(f'%(?:25)?{octet:02x}' for octet in octets)})"
     yield f"(?i:{''.join(f'{backslashes}u{unit}' for unit in units)})"
-    if character in '"\\/\n\r\t\b\f':
+    if character == "\\":
+        yield backslashes
+        return
+    if character in '"/\n\r\t\b\f':
         yield backslashes + re.escape(json.dumps(character)[-2])
     if character == " ":
         yield r"\+"

@@ -24,6 +24,9 @@ from fourgate.scan.contracts import ScanContract, StdioServer, load_scan
 from fourgate.scan.redaction import REDACTED, Redactor
 
 RUNTIME, SCAN = "runtime.json", "scan.json"
+# A longer word in a variable's name must read as words.
+MAX_ODD_WORD = 15
+_WORDS = re.compile(r"(?![0-9a-fA-F]+$)(?=.{,31}$)(?:[A-Z]+|(?:[A-Z]?[a-z]{2,}+)+)\d*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,11 +164,23 @@ def _refuse_secrets(starter: Starter) -> None:
     if token and token in json.dumps(starter.arguments):
         words.append(token)
     redactor = Redactor(environ={"TOKEN": token})
-    if any(REDACTED in redactor.text(word or "") for word in [*words, *starter.launch]):
+    names = [starter.token_env, (starter.auth or {}).get("username_env")]
+    if any(REDACTED in redactor.text(word or "") for word in [*words, *starter.launch]) or any(
+        map(_is_a_value, filter(None, names))
+    ):
         raise ConfigError(
             "an option or the server's command holds what looks like a credential, so nothing "
-            "was written. Keep it in an environment variable, and give only that variable's name."
+            "was written. Keep it in an environment variable, and give only that variable's name, "
+            'with no "$".'
         )
+
+
+def _is_a_value(name: str) -> bool:
+    """Whether what was given as a variable's name is rather its value, as after a stray "$"."""
+    if name in os.environ:
+        return False
+    long_words = (word for word in name.split("_") if len(word) > MAX_ODD_WORD)
+    return name in map(str.strip, os.environ.values()) or not all(map(_WORDS.fullmatch, long_words))
 
 
 def _check_readback_and_contract(documents: dict[str, JsonObject], readback_file: str) -> None:

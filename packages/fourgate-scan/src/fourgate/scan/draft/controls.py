@@ -45,9 +45,19 @@ class Reader:
             {"extract": {}, "readback": read.readback | {"expect": "exists"}}, values
         )
 
+    async def finds(self, read: Read) -> bool:
+        """Whether there is a record, by a read that finds none for a made-up id."""
+        if RECORD_ID not in read.values or not isinstance(await self.look(read), Passed):
+            return False
+        real = read.values[RECORD_ID]
+        made_up = read.values | {RECORD_ID: replace(real, value=_another(real.value))}
+        return not isinstance(await self.look(replace(read, values=made_up)), Passed)
+
     async def check(self, contract: JsonObject, instead: JsonObject) -> Outcome:
         """The verdict of one attempt, as if the call had given the values in `instead`."""
-        selectors = {name: {"source": "result", "path": f"instead.{name}"} for name in instead}
+        selectors = {
+            name: {"source": "result", "path": f"result.instead.{name}"} for name in instead
+        }
         changes = {
             "extract": contract["extract"] | selectors,
             "readback": contract["readback"] | {"attempts": 1, "timeout_ms": READ_MS},
@@ -55,7 +65,7 @@ class Reader:
         return await self._verifier.check(
             validate_document(contract | changes, Contract, "the draft"),
             self._arguments,
-            self.response | {"instead": instead},
+            {"result": self.response["result"] | {"instead": instead}},
             CallContext(call_tool=self._call),
         )
 

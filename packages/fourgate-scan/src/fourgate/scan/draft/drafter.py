@@ -23,10 +23,10 @@ from fourgate.scan.draft.brief import Brief
 from fourgate.scan.draft.controls import FAR, Reader, prove, said_in
 from fourgate.scan.draft.mapping import Draft
 from fourgate.scan.draft.marks import Write
-from fourgate.scan.draft.names import ID_WORDS, id_rank, last_key, words
+from fourgate.scan.draft.names import id_rank, is_id, last_key, words
 from fourgate.scan.draft.openapi import OpenApi
 from fourgate.scan.draft.routes import RECORD_ID, Read, Route
-from fourgate.scan.draft.values import Value, argument, ids_in, locators
+from fourgate.scan.draft.values import Value, argument, given_locators, ids_in, locators
 from fourgate.scan.redaction import Redactor, for_terminal
 from fourgate.scan.stderr import Overheard
 from fourgate.verify import Verifier, host
@@ -50,6 +50,7 @@ class Drafter:
         self._redactor = for_terminal(brief.credentials, brief.target)
         self._own_secrets = Redactor(environ={}, arguments=brief.arguments)
         self._api: OpenApi | None = None
+        self._existing: set[str] = set()  # the reads that found a record before the write
         self._has_written = self._ending = False
 
     def run(self) -> None:
@@ -107,6 +108,9 @@ class Drafter:
         reader = Reader(verifier, session, write.arguments)
         if brief.readback_url or brief.openapi:
             await _try_access(candidates[0], brief, write, reader)
+        given = [each for each in given_locators(write) if is_id(each.name)]
+        early = self._reads(candidates, write, given)
+        self._existing = {read.label for read in early if await reader.finds(read)}
 
         self._say(f'Calling {brief.tool} once, on the test account "{brief.test_account}":')
         self._say(f"  {json.dumps(self._redactor.json(write.arguments), ensure_ascii=False)}")
@@ -123,8 +127,7 @@ class Drafter:
             raise NoDraft("the tool asked for input or began a task, which a draft cannot follow.")
 
         ids = _ranked(ids_in(reader.response, write), write)
-        every = (x for r in candidates for x in routes.reads(r, brief.params, locators(write), ids))
-        reads = [*islice(every, MAX_READS)]
+        reads = self._reads(candidates, write, ids)
         for pause in PAUSES if reads else ():
             await asyncio.sleep(pause)
             drafts = await self._search(reads, reader, write, ids, quietly=pause != PAUSES[-1])
@@ -190,6 +193,11 @@ class Drafter:
         needed = " ".join(f"--param {slot}=VALUE" for slot in lacking(found[0]))
         raise ConfigError(f"{found[0].label} needs more than the call gives. Add {needed}.")
 
+    def _reads(self, candidates: list[Route], write: Write, ids: list[Value]) -> list[Read]:
+        params, arguments = self._brief.params, locators(write)
+        every = (read for each in candidates for read in routes.reads(each, params, arguments, ids))
+        return [*islice(every, MAX_READS)]
+
     async def _search(
         self, reads: list[Read], reader: Reader, write: Write, ids: list[Value], *, quietly: bool
     ) -> list[Draft]:
@@ -199,7 +207,8 @@ class Drafter:
             outcome = await reader.look(read)
             seen = f"{outcome.reason} {outcome.trace.status or reader.complaint}"
             if isinstance(outcome, Passed):
-                draft, seen = Draft(write, read, outcome.trace.body, ids), "a record without marks"
+                existed, seen = read.label in self._existing, "a record without marks"
+                draft = Draft(write, read, outcome.trace.body, ids, existed=existed)
                 if draft.score:
                     drafts.append(draft)
                     if (
@@ -214,8 +223,8 @@ class Drafter:
 
     def _describe(self, draft: Draft, ids: list[Value]) -> None:
         chosen = draft.values[RECORD_ID]
-        self._say(f"Record id: {chosen.label}")
-        twins = {x.name for x in ids if x.value == chosen.value and id_rank(x.name) < len(ID_WORDS)}
+        self._say(f"Record id: {'' if chosen.in_reply else 'the argument '}{chosen.label}")
+        twins = {x.name for x in ids if x.value == chosen.value and is_id(x.name)}
         if twins := twins - {chosen.name}:
             names = ", ".join(sorted(twins))
             self._say(f"  The same value stood under {names}. Check that this is the right one.")
@@ -247,11 +256,11 @@ class Drafter:
 def _ranked(reply: list[Value], write: Write) -> list[Value]:
     """Every possible id. A record may also be known by an argument, such as its name."""
     marked = [argument(each, write) for each in write.sent if each.marked]
-    named = [x for x in locators(write) if x in marked or id_rank(x.name) < len(ID_WORDS)]
+    named = [x for x in locators(write) if x in marked or is_id(x.name)]
     named.sort(key=lambda each: id_rank(each.name))
     if write.batch:  # a reply may leave out some items, which moves the others
         reply = [x for x in reply if all(x.value != each.value for each in named)]
-    return sorted([*reply, *named], key=lambda each: id_rank(each.name) == len(ID_WORDS))
+    return sorted([*reply, *named], key=lambda each: not is_id(each.name))
 
 
 async def _try_access(route: Route, brief: Brief, write: Write, reader: Reader) -> None:

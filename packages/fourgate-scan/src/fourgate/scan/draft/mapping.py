@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 
 from fourgate.core import Comparison, Gap, Json, JsonObject, look_up
 from fourgate.scan.draft.marks import MIN_NUMBER, Sent, Write
-from fourgate.scan.draft.names import likeness, walk, words
+from fourgate.scan.draft.names import is_id, last_key, likeness, nouns, walk, words
 from fourgate.scan.draft.routes import RECORD_ID, Read, free_name
-from fourgate.scan.draft.values import Value, argument
+from fourgate.scan.draft.values import Value, argument, given_locators
 
 # These hold the account that wrote, which a test account's own name matches by chance.
 _ACTORS = {"user", "author", "creator", "by", "owner", "poster", "reporter", "sender"}
 # A short, plain mark survives in these, where real text would be escaped or cut.
 _DERIVED = {"slug", "excerpt", "snippet", "preview", "html", "rendered"}
 _ENCODED = re.compile(r"</\w+>|^\w+://\S+$|^/\S+$")
+_EMPTY: tuple[Json, ...] = (None, "", [], {})
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,10 +28,15 @@ class Field:
 class Draft:
     """What one read's answer makes of the write."""
 
-    def __init__(self, write: Write, read: Read, record: Json, ids: list[Value]) -> None:
+    def __init__(
+        self, write: Write, read: Read, record: Json, ids: list[Value], *, existed: bool
+    ) -> None:
+        """`existed` says that the read found a record before the write too."""
         self.write, self.read = write, read
         if read.readback["type"] == "mcp":
             record = self._narrow(record, ids)
+        if asked := self._asked_for(existed=existed):
+            self.read = replace(self.read, values=self.read.values | {RECORD_ID: asked})
         self.values = dict(self.read.values)
         self.fields: dict[str, Field] = {}  # by extracted name
         self.unchecked = dict.fromkeys(write.unsent, "not sent; give it with --arg to check it")
@@ -41,7 +47,7 @@ class Draft:
         self._stored = {path: look_up(record, path) for path in dict.fromkeys(paths)}
         for sent in sorted(write.sent, key=lambda each: (not each.marked, each.optional)):
             if why := self._map(sent):
-                self.unchecked[sent.path] = why
+                self.unchecked[sent.path] = _loss(sent, record) or why
 
     @property
     def score(self) -> int:
@@ -99,19 +105,51 @@ class Draft:
                     return item
         return record
 
+    def _asked_for(self, *, existed: bool) -> Value | None:
+        """The argument that names the record. A reply names whichever one the server changed."""
+        if not (found := self.read.values.get(RECORD_ID)):
+            return None
+
+        def signs(each: Value) -> tuple[bool, ...]:
+            # A new record's id may equal a project_id by chance, but an old one was asked for.
+            is_old = existed and is_id(each.name)
+            return (
+                self._is_subject(each),
+                is_id(each.name) and likeness(each.name, found.name) == 2,
+                is_old and not nouns(each.name),
+                is_old,
+            )
+
+        others = [each for name, each in self.read.values.items() if name != RECORD_ID]
+        same = [x for x in given_locators(self.write) if str(x.value) == str(found.value)]
+        return max((x for x in same if x not in others and any(signs(x))), key=signs, default=None)
+
+    def _is_subject(self, value: Value) -> bool:
+        """Whether it is named after what is read, as issue_number is and parent_issue_id is not."""
+        return nouns(value.name) == self.read.subject != []
+
+    def _holds_id(self, value: Value, place: Field) -> bool:
+        """Whether the record itself has this id under its name, which is not chance."""
+        if value.value in _EMPTY or value.value == place.sent.schema.get("default"):
+            return False
+        like = likeness(value.name, place.path)
+        is_named = like == 2 or (like == 1 and self._is_subject(value) and not nouns(place.path))
+        return is_id(value.name) and is_named and "." not in place.path
+
     def _map(self, sent: Sent) -> str | None:
         """Add the argument's field, or say why it has none."""
         value = argument(sent, self.write)
         located = [name for name, each in self.read.values.items() if each == value]
         if not sent.marked and (located or sent.path in self.write.when):
             return None
-        if _is_commonplace(sent):
-            return "a boolean, a small number or a default could match by chance"
         places = sorted(self._places(sent, value), key=lambda each: _rank(value, each))
+        as_id = [each for each in places if not sent.marked and self._holds_id(value, each)]
+        if _is_commonplace(sent) and not as_id:
+            return "a boolean, a small number or a default could match by chance"
         if not places:
             return "did not come back in a form that can be compared"
-        best = places[0]
-        if not sent.marked and not self._is_unambiguous(value, places):
+        best = (as_id or places)[0]
+        if not sent.marked and not as_id and not self._is_unambiguous(value, places):
             return f"came back at {best.path}, but perhaps by chance"
         if sent.optional and any(each.path == best.path for each in self.fields.values()):
             return f"is optional, and shares {best.path} with another argument"
@@ -156,6 +194,21 @@ def _rank(value: Value, place: Field) -> tuple[int, ...]:
     """The argument's own name comes first, since a copy elsewhere may be cut short or stale."""
     like, way = likeness(value.name, place.path), place.comparison
     return like < 2, way.ignore_case, way.match == "contains", -like, place.path.count(".")
+
+
+def _loss(sent: Sent, record: Json) -> str | None:
+    """What to say if the record's field for this argument is empty."""
+    name = nouns(last_key(sent.path))
+    namesakes = [(path, x) for path, x in walk(record) if path and nouns(last_key(path)) == name]
+    if not (name and namesakes and sent.value) or sent.value == sent.schema.get("default"):
+        return None
+    path, stored = min(namesakes, key=lambda each: each[0].count("."))
+    if stored not in _EMPTY:
+        return None
+    return (
+        f'the write seems to have lost it, since "{path}" came back empty. This draft passes '
+        "such a loss. Draft again as a user who may set it"
+    )
 
 
 def _within(document: Json) -> list[Json]:

@@ -37,6 +37,15 @@ def id_rank(name: str) -> int:
     return ID_WORDS.index(last) if last in ID_WORDS else len(ID_WORDS)
 
 
+def is_id(name: str) -> bool:
+    return id_rank(name) < len(ID_WORDS)
+
+
+def nouns(name: str) -> list[str]:
+    """What a name is about: "issue", for issue_number."""
+    return [word for word in words(name) if word not in (*ID_WORDS, "by")]
+
+
 def sounds_like_a_write(name: str) -> bool:
     return any(map(_WRITES.fullmatch, words(name)))
 

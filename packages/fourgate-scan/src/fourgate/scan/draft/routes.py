@@ -1,5 +1,6 @@
 """The reads that might show the record, and the ways to fill in their parameters."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -16,7 +17,7 @@ from fourgate.core import (
     validate_document,
 )
 from fourgate.scan.draft.brief import Brief
-from fourgate.scan.draft.names import ID_WORDS, id_rank, likeness, sounds_like_a_write, words
+from fourgate.scan.draft.names import is_id, likeness, nouns, sounds_like_a_write, words
 from fourgate.scan.draft.values import Value
 
 MAX_ROUTES, MAX_IDS = 6, 6
@@ -38,6 +39,12 @@ class Read:
     label: str
     readback: JsonObject
     values: dict[str, Value] = field(default_factory=dict)
+
+    @property
+    def subject(self) -> list[str]:
+        """What it reads, if it says: "issue", for get_issue and for /issues/{record_id}.json."""
+        name = self.readback.get("url_template") or self.readback["tool"]
+        return nouns(name.partition(f"{{{RECORD_ID}}}")[0])[-1:]
 
 
 RECORD_ID = "record_id"
@@ -109,7 +116,7 @@ def _tool_route(tool: JsonObject, brief: Brief) -> Route:
     members, required = (look_up(tool, f"inputSchema.{key}") for key in ("properties", "required"))
     members = members if isinstance(members, dict) else {}
     slots = [name for name in members if isinstance(required, list) and name in required]
-    slots = slots or [name for name in members if id_rank(name) < len(ID_WORDS)][:1]
+    slots = slots or [name for name in members if is_id(name)][:1]
     known = {*brief.params, *brief.arguments}
     slots = [name for name in members if name in known and name not in slots] + slots
 
@@ -152,9 +159,8 @@ def scope(
 
 def _fit(slot: str, value: Value) -> int:
     """As `likeness`, except that "id" alone does not make project_id like user_id."""
-    nouns = {*words(slot)} - {*ID_WORDS}
     path = value.selector.get("field") or value.selector["path"].rpartition("Content.")[2]
-    return 2 if likeness(slot, value.name) == 2 else int(bool(nouns & {*words(path)}))
+    return 2 if likeness(slot, value.name) == 2 else int(bool({*nouns(slot)} & {*words(path)}))
 
 
 def reads(
@@ -186,8 +192,13 @@ def bind(route: Route, filled: Mapping[str, str | Value], record_slot: str | Non
             name = RECORD_ID if slot == record_slot else free_name(each.name, values)
             values[name], renamed[slot] = each, Value(name, each.value, each.selector)
     readback = route.readback(renamed)
-    shown = readback.get("url_template") or [readback["tool"], readback["arguments"]]
-    return Read(str(fill(shown, {n: v.value for n, v in values.items()})), readback, values)
+    shown = fill(
+        readback.get("url_template") or readback["arguments"],
+        {name: each.value for name, each in values.items()},
+    )
+    if "tool" in readback:
+        shown = f"{readback['tool']} {json.dumps(shown, ensure_ascii=False)}"
+    return Read(str(shown), readback, values)
 
 
 def free_name(wanted: str, taken: Mapping[str, Value]) -> str:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from fourgate.core import Doubt, Json, JsonObject, Selector, Sources, blocks_of, look_up, text_of
 from fourgate.scan.draft.marks import Sent, Write
-from fourgate.scan.draft.names import ID_WORDS, id_rank, last_key, walk
+from fourgate.scan.draft.names import id_rank, is_id, last_key, walk
 
 MAX_TEXT, MAX_ID, MAX_CANDIDATES = 20_000, 200, 200
 _TEXTS = "result.content.*.text"
@@ -49,6 +49,12 @@ def locators(write: Write) -> list[Value]:
     return [each for each in every if type(each.value) in (str, int)]
 
 
+def given_locators(write: Write) -> list[Value]:
+    """Those that are not marks."""
+    given = [argument(each, write) for each in write.sent if not each.marked]
+    return [each for each in locators(write) if each in given]
+
+
 def ids_in(response: JsonObject, write: Write) -> list[Value]:
     """What could be an id in the reply, the likeliest first."""
     sent = [str(value) for _, value in walk(write.arguments) if type(value) in (str, int)]
@@ -62,7 +68,7 @@ def ids_in(response: JsonObject, write: Write) -> list[Value]:
             sources = Sources(write.arguments, response, position=0)
             if Selector.model_validate(each.selector).select(sources) == each.value:
                 found.append(each)
-    return sorted(found, key=lambda x: (id_rank(x.name) == len(ID_WORDS), x.depth, id_rank(x.name)))
+    return sorted(found, key=lambda x: (not is_id(x.name), x.depth, id_rank(x.name)))
 
 
 def _candidates(response: JsonObject, sent: list[str], batch: bool) -> Iterator[Value]:
@@ -112,7 +118,7 @@ def _in_text(text: str, selector: JsonObject, sent: list[str], depth: int) -> It
         gap, start = text[end : token.start()], token.start()
         is_echo = any(first <= start and token.end() <= last for first, last in echoes)
         name = "number" if gap.endswith("#") else word
-        is_named = id_rank(name) < len(ID_WORDS) or gap == "/"
+        is_named = is_id(name) or gap == "/"
         if not is_echo and (is_named or re.search(r"\d", token[0])) and len(gap) < 20:
             anchor = rf"\b{word}" if word else "" if end else "^"
             shape = r"\d+" if token[0].isdecimal() else _TOKEN

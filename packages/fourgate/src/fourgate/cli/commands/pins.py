@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 import sys
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from fourgate.cli.review import (
 from fourgate.cli.target import required, target_options
 from fourgate.core import FourgateError, Json, JsonObject, one_line
 from fourgate.core.drift import Posture
-from fourgate.proxy import Target, connect
+from fourgate.proxy import Remote, Target, connect
 from fourgate.proxy.pins import Overview, PinStore, Proposal, Ruling, Subject, Warden, pin_key
 
 server_option = click.option(
@@ -109,6 +110,7 @@ def diff(tools: tuple[str, ...], instructions: bool, server: str | None, store: 
         click.echo("Nothing to review.")
         add = one_line(store.command("add", key))
         click.echo(f"A guard run with --frozen records nothing. For one, run: {add} -- CMD")
+        click.echo("For a remote server, give --url URL in place of -- CMD.")
 
 
 @command.command()
@@ -232,10 +234,19 @@ def check(server: str | None, store: PinStore, posture: Posture, target: Target 
     held = sum(ruling.held for ruling in rulings.values())
     click.echo(f"{one_line(key)}: {len(proposals)} changed, {held} held at {posture}")
     if held:
-        click.echo(
-            f"To bring the changes up for review: {one_line(store.command('add', key))} -- CMD"
-        )
+        add = one_line(f"{store.command('add', key)} {_outline(target)}")
+        click.echo(f"To bring the changes up for review: {add}")
         sys.exit(1)
+
+
+def _outline(target: Target) -> str:
+    """The options that name the server, without its command or URL, which may hold a secret."""
+    if not isinstance(target, Remote):
+        return "-- CMD"
+    words = ["--url", "URL", *(["--token-env", target.token_env] if target.token_env else [])]
+    for name, variable in target.headers.items():
+        words += ["--header", f"{name}={variable}"]
+    return shlex.join(words)
 
 
 async def _fetch(target: Target) -> tuple[list[Json], str | None]:
