@@ -69,6 +69,13 @@ def campaign(session: nox.Session) -> None:
     run(session, "campaign", *session.posargs, PYTHONPATH="tests")
 
 
+@nox.session(venv_backend="uv")
+def mutate(session: nox.Session) -> None:
+    """Mutate the code that decides verdicts, and show what core's tests miss. Not on Windows."""
+    session.install("packages/fourgate-core", "hypothesis", "mutmut>=3.10", "pytest")
+    session.run("python", "tools/mutate.py", *session.posargs)
+
+
 @nox.session
 def release(session: nox.Session) -> None:
     """Build one wheel for each package into dist/, and check that none points at a folder."""

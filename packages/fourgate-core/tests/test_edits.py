@@ -4,7 +4,7 @@ import pytest
 
 from fourgate.core import Doubt
 from fourgate.core.edits import EditedText, Overlap
-from support.readbacks import http
+from support.readbacks import argument, contract, http
 
 
 def shown(before, edits, stored, overlapped=False):
@@ -25,6 +25,7 @@ def shown(before, edits, stored, overlapped=False):
         ("has c, a", [("a", "c")], "has c, a", False),
         ("a\nb", [("a", "c")], "c", False),
         ("a", [("x", "y")], "a", False),
+        ("  a\n  b", [("a\nb", "c d")], "c\nd", "edit_unclear"),
         ("a", [("x", "y")], "y", "edit_unclear"),
         ("  if a:\n    b\n", [("if a:\n  b", "if c:\n  d")], "  if c:\n    d\n", True),
         ("  if a:\n    b\n", [("if a:\n  b", "if c:\n  d")], "  if a:\n    b\n", False),
@@ -82,6 +83,10 @@ UNSURE = "calls_overlapped"
         # The other call changed both neighbours of a line that stands twice.
         ("a\nx\nb\nx\n", [("x\n", "")], "A\nx\nB\nx\n", UNSURE),
         ("a\nx\nb\nx\n", [("x\n", "")], "A\nB\nx\n", True),
+        # The first match is the one that is edited.
+        ("a\nx\nb\nx\nc", [("x", "y")], "a\nx\nb\ny\nc", False),
+        # Its lines are there, and so are its words, but not together.
+        ("a\n", [("a", "a\nb c")], "A\nb\nc\n", False),
         # The other call may have made the text that this one changed back.
         ("a", [("b", "a")], "a", "edit_unclear"),
     ],
@@ -124,3 +129,12 @@ def test_an_edit_that_a_twin_could_have_made_is_no_pass():
     assert judged("TODO\nTODO\n", "TODO\nTODO\n") == "fail"
     # Made twice, it would leave the same text as made once.
     assert judged("TODO\n", "DONE\n") == "pass"
+
+
+def test_a_calls_changes_leave_out_the_text_that_only_says_where():
+    edited = {"source": "before", "path": "text", "replace": {"old": "*.old", "new": "*.new"}}
+    readback = {"type": "file", "roots": ["."], "path": "a", "expected_fields": {"text": "x"}}
+    tool = contract(extract={"x": edited, "y": argument("y")}, before={}, readback=readback)
+    edits = [{"old": "a: TODO!", "new": "a: DONE!"}, {"old": " H\r\n", "new": " H\r\n row\n"}]
+    assert tool.changes(edits) == {("TODO", "DONE"), ("", " row\n")}
+    assert tool.changes([{"old": 1}]) == set()

@@ -1,5 +1,6 @@
 import pytest
 
+from fourgate.core import Mismatch
 from support.readbacks import http, verdict
 
 PASS, MISMATCH = "pass postcondition_satisfied", "fail field_mismatch"
@@ -57,6 +58,12 @@ ERRORS = {"errors": [{"message": "try later"}]}
         ("a", "excludes", "x", {"a": [{"name": "x"}]}, SHAPE),
         ("a", "excludes", [{"name": "x"}], {"a": ["x"]}, SHAPE),
         ("a.*.b", "excludes", "x", {"a": [{"b": ["x"]}]}, SHAPE),
+        ("a", "excludes", [["x"]], {"a": [{"x": 1}]}, SHAPE),
+        ("a", "excludes", ["1"], {"a": [2]}, PASS),
+        ("a", "contains", {"x": 1}, {"a": "x"}, MISMATCH),
+        ("a", "contains", "x", {"a": {"x": 1}}, MISMATCH),
+        ("a", "contains", ["1.10"], {"a": ["1.10", "1.1"]}, PASS),
+        ("a", "contains", [1], {"a": ["1"]}, PASS),
         ("a", "excludes", 17, {"a": "16, 17"}, SHAPE),
         ("a", "excludes", ["x", " "], {"a": "y"}, SHAPE),
     ],
@@ -70,12 +77,14 @@ def test_a_difference_outweighs_a_path_that_is_not_there():
     readback = http(URL, expected_fields={"c": "x", "b": "x", "a": "x", "d": "x"})
     outcome = readback.judge({"a": "other", "c": "other", "d": "sent"}, {"x": "sent"})
     assert outcome.mismatched_fields == ("a", "c")
+    assert outcome.trace.mismatches[0] == Mismatch("c", "sent", "other")
     assert "other" not in repr(outcome)
 
 
 def test_values_that_were_not_sent_are_skipped_but_never_all_of_them():
     readback = http(URL, expected_fields={"a": "x", "b": "y"})
     assert verdict(readback.judge({"a": 1, "b": 2}, {"x": 1})) == PASS
+    assert verdict(readback.judge({"a": 1, "b": 2}, {"y": 1})) == MISMATCH
     assert verdict(readback.judge({"a": 1, "b": 2}, {})) == NOTHING
 
 

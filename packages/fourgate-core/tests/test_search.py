@@ -1,8 +1,11 @@
 """Finding a record in a document, and filling the templates that say which one."""
 
+import json
+from pathlib import Path
+
 import pytest
 
-from fourgate.core import Doubt, Index, fill
+from fourgate.core import Doubt, Index, fill, load_readback
 from support.readbacks import readback, verdict
 
 PASS, MISMATCH = "pass postcondition_satisfied", "fail field_mismatch"
@@ -119,3 +122,10 @@ def test_a_template_is_filled(template, value, filled):
 def test_only_a_text_or_a_number_goes_into_a_text(template):
     with pytest.raises(Doubt, match="readback_selector_invalid"):
         fill(template, {"null": None, "flag": True, "list": [1]})
+
+
+def test_a_root_starts_from_the_folder_of_its_file(tmp_path):
+    written = {"type": "file", "roots": ["notes", "~"], "path": "a", "expect": "exists"}
+    (tmp_path / "readback.json").write_text(json.dumps(written))
+    roots = load_readback(tmp_path / "readback.json").roots
+    assert roots == [str(tmp_path / "notes"), str(Path.home())]

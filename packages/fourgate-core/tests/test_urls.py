@@ -32,6 +32,11 @@ def test_private_addresses_with_a_fixed_host_are_accepted(url):
         ("https://api.example.com:{port}/", "must be fixed"),
         ("{url}", "full URL"),
         ("file:///records", "full URL"),
+        ("ftp://localhost/", "full URL"),
+        ("https://api.example.com:0/", "full URL"),
+        ("https://api.example.com/a b", "spaces"),
+        ("https://api.example.com{/", "must be fixed"),
+        ("https://api.example.com}/", "must be fixed"),
         ("https://me:secret@api.example.com/", "credentials"),
         ("https://api.example.com/#{id}", "fragment"),
         ("https://api.example.com/\n", "control"),
@@ -46,7 +51,13 @@ def test_other_addresses_are_refused(url, problem):
 
 @pytest.mark.parametrize(
     ("value", "text"),
-    [(17, "17"), (17.0, "17"), ("a/b?c#d", "a%2Fb%3Fc%23d"), ("v1..2 \u00e9", "v1..2%20%C3%A9")],
+    [
+        ("X" * 2048, "X" * 2048),
+        (17, "17"),
+        (17.0, "17"),
+        ("a/b?c#d", "a%2Fb%3Fc%23d"),
+        ("v1..2 \u00e9", "v1..2%20%C3%A9"),
+    ],
 )
 def test_a_value_is_percent_encoded(value, text):
     assert http(BASE).url({"id": value}) == f"{BASE}/issues/{text}"

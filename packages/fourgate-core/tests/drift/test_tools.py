@@ -55,6 +55,11 @@ def test_the_worst_change_decides(kind, decisions, repinned):
     assert repins(changes) == repinned
 
 
+def test_a_denial_outweighs_a_review():
+    changes = [Change(ChangeKind.OUTPUT_SCHEMA_CHANGED), Change(ChangeKind.REMOVED_PARAM)]
+    assert decide(changes, Posture.GUARD) == decide(changes[::-1], Posture.GUARD) == "DENY"
+
+
 def test_no_change_is_allowed_and_not_repinned():
     assert decide([], Posture.STRICT) == "ALLOW"
     assert not repins([])
