@@ -76,7 +76,7 @@ def test_a_bad_contract_is_a_problem_and_the_server_is_not_started(rig):
         (argument("titel"), "FAIL", 'not declare "titel" | Correct the selector\'s path. Did you'),
         (argument("priority"), "WARN", 'Mark the selector "optional": true.'),
         (result("structuredContent.number"), "FAIL", 'Did you mean "id"?'),
-        ({"source": "result", "path": "content.0"}, "FAIL", 'Start the path with "result."'),
+        ({"source": "result", "path": "content.0"}, "FAIL", 'Write "result.content.0"'),
     ],
 )
 def test_selectors_are_checked_against_the_sdks_schemas(rig, selector, level, words):

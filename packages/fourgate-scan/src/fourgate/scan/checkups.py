@@ -141,8 +141,6 @@ def _argument(contract: Contract, selector: Selector, schema: JsonObject) -> Not
 
 def _result(selector: Selector, tool: JsonObject) -> Note:
     path, schema = selector.path, tool.get("outputSchema")
-    if path.partition(".")[0] not in ("", "result", "id", "jsonrpc"):
-        return Note("FAIL", f'no response has "{path}"', 'Start the path with "result.".')
     if not f"{path}.".startswith(f"{_STRUCTURED}.") or not isinstance(schema, dict):
         return Note("INFO", f'no output schema describes "{path}", so only a scan can check it')
     return _against(schema, path[len(_STRUCTURED) + 1 :], "output")

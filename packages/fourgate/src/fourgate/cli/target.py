@@ -8,6 +8,8 @@ import click
 
 from fourgate.proxy import Command, Remote, Target
 
+_PROTECTING = ("--contracts", "--pack", "--mode", "--posture", "--frozen")
+
 
 def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
     """Give the command a `target`, which is None if no server was named."""
@@ -49,7 +51,7 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
 def _refuse_stray_options(launch: tuple[str, ...]) -> None:
     """Without "--", a --mode at the end would go to the server and silently leave the default."""
     ctx = click.get_current_context()
-    own = {flag for param in ctx.command.params for flag in param.opts if flag.startswith("--")}
+    own = {flag for param in ctx.command.params for flag in param.opts if flag in _PROTECTING}
     stray = own.intersection(word.partition("=")[0] for word in launch)
     if stray and not ctx.meta.get("has_separator"):
         problem = f"is {min(stray)} for Fourgate or for the server?"

@@ -80,6 +80,8 @@ def variables_by_key(entry: JsonObject) -> dict[str, list[str]]:
 
 def credentials(entry: JsonObject, launch: Launch) -> set[str]:
     """The read-back variables to pass on. Raises Unfit if the guard would not start."""
+    if any(not name or "=" in name or "\0" in name for name in variables_in(entry)):
+        raise Unfit("its env holds a name that no variable can have")
     given = {name: f"${{{name}}}" for name in variables_in(entry)} | entry.get("env", {})
     own = {name: expanded(str(value)) for name, value in given.items()}
     try:
