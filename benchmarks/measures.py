@@ -89,7 +89,7 @@ def start(field):
         with field.session(command):
             return time.perf_counter() - began
 
-    figures = interleaved({n: lambda n=n: spawn(n) for n in ("direct", OURS, OLD, MCPINDEX)}, 21)
+    figures = interleaved({n: lambda n=n: spawn(n) for n in ("direct", OURS, OLD, MCPINDEX)}, 101)
     ratio = figures[OURS] / figures[MCPINDEX]
     yield (
         "spawn to first tool list",

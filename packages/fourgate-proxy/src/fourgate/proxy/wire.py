@@ -17,11 +17,11 @@ _EDGE = 4096
 _SCALAR = rb'(?:"(?:[^"\\]|\\.)*+"|[-+.\w]++)'
 _MEMBER = rb"\s*+" + _SCALAR + rb"\s*+:\s*+" + _SCALAR + rb"\s*+"
 _ID = rb'\s*+"id"\s*+:\s*+("(?:[^"\\]|\\.)*+"|-?\d{1,20})\s*+'
-_LEADING_ID = re.compile(rb"\s*\{(?:" + _MEMBER + rb",)*?" + _ID + rb",")
-_TRAILING_ID = re.compile(rb"," + _ID + rb"(?:," + _MEMBER + rb")*\}\s*\Z")
-_METHOD = re.compile(rb"[\s[]*+\{(?:" + _MEMBER + rb',)*?\s*"(?:method|params)"')
+_LEADING_ID = rb"\s*\{(?:" + _MEMBER + rb",)*?" + _ID + rb","
+_TRAILING_ID = rb"," + _ID + rb"(?:," + _MEMBER + rb")*\}\s*\Z"
+_METHOD = rb"[\s[]*+\{(?:" + _MEMBER + rb',)*?\s*"(?:method|params)"'
 _FALSE_START = re.compile(rb"\r(?=[ \t]*+[\[{])")
-_INFINITY = re.compile(r'("(?:[^"\\]++|\\.)*+")|Infinity')
+_INFINITY = r'("(?:[^"\\]++|\\.)*+")|Infinity'
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +38,7 @@ class Unreadable:
 
     @property
     def id(self) -> Json:
-        found = _LEADING_ID.match(self.head) or _TRAILING_ID.search(self.tail)
+        found = re.match(_LEADING_ID, self.head) or re.search(_TRAILING_ID, self.tail)
         try:
             return json.loads(found[1]) if found else None
         except ValueError:
@@ -50,7 +50,7 @@ class Unreadable:
 
     @property
     def has_method(self) -> bool:
-        return _METHOD.match(self.head) is not None
+        return re.match(_METHOD, self.head) is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -157,7 +157,7 @@ def as_one_line(frame: bytes) -> bytes:
 def encode(message: Json) -> bytes:
     text = json.dumps(message, separators=(",", ":"))
     if "Infinity" in text:  # how Python spells a number such as 1e999, which JSON does not
-        text = _INFINITY.sub(lambda found: found[1] or "1e999", text)
+        text = re.sub(_INFINITY, lambda found: found[1] or "1e999", text)
     return text.encode() + b"\n"
 
 

@@ -4,13 +4,15 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 from fourgate.core import ConfigError, Contracts, Mode, load_contracts
 from fourgate.core.drift import Posture
 from fourgate.proxy.journal import Journal
-from fourgate.proxy.sdk import Hooks, Sdk1, Sdk2
 from fourgate.proxy.settings import Settings, label_fault
+
+if TYPE_CHECKING:
+    from fourgate.proxy.sdk import Hooks
 
 S = TypeVar("S")
 
@@ -66,7 +68,7 @@ def wrap(
 class _Wrapping:
     settings: Settings
     journal: Journal
-    hooks: Hooks | None = None
+    hooks: "Hooks | None" = None
     opened: list[bool] = field(default_factory=list)  # whether each `async with` did the opening
 
 
@@ -83,6 +85,8 @@ def _wrap_session(session: Any, wrapping: _Wrapping) -> None:
     if _is_wrapped(session, wrapping.settings):
         wrapping.hooks = session._fourgate.hooks
         return
+    from fourgate.proxy.sdk import Sdk1, Sdk2  # not on the guard's way to its start
+
     hooks = Sdk2 if hasattr(session, "_dispatcher") else Sdk1
     wrapping.hooks = hooks(session, wrapping.settings, wrapping.journal)
     _extend(session, wrapping, open_if="_task_group")
