@@ -99,6 +99,14 @@ def test_a_slow_reader_holds_the_server_back_and_loses_nothing(rig):
     assert guard.returncode == 0
 
 
+def test_a_stderr_that_nobody_reads_does_not_stop_the_traffic(rig):
+    noisy = python("print(('noise ' * 30 + '\\n') * 5000, end=''); print('{\"method\":\"done\"}')")
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    with subprocess.Popen(rig.command(server=noisy), **pipes) as guard:
+        assert guard.stdout.readline() == b'{"method":"done"}\n'
+        assert guard.wait(60) == 0
+
+
 def test_replies_still_due_are_delivered_after_the_end_of_input(rig):
     guard = rig.start()
     call = guard.start_call(title="A", delay=2.5)

@@ -18,6 +18,8 @@ MAX_UNSENT_CALLS = 10_000
 REPLY_PATIENCE = 5.0
 EXIT_PATIENCE = 2.0
 HURRIED_PATIENCE = 0.5
+# Records may go to stderr, and one that is not yet written dies with a killed guard.
+STDERR_PATIENCE = 0.25
 
 
 def run_guard(settings: Settings, target: Target) -> int:
@@ -34,7 +36,7 @@ class _Guard:
         self._changed = asyncio.Event()
         self._hurry = self._ending = False
         self._stdout = Outlet(1, self._on_change)
-        self._stderr = Outlet(2, self._on_change)
+        self._stderr = Outlet(2, self._on_change, STDERR_PATIENCE)
         self._journal = Journal(settings, self._to_stderr)
         host.on_stop_signals(self._stop_soon)
         asyncio.get_running_loop().set_exception_handler(self._on_bug)

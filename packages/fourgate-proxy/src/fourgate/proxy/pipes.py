@@ -87,13 +87,17 @@ class Inlet:
 
 
 class Outlet:
-    """Writes without blocking. `on_change` follows each change of backlog that was not a write."""
+    """Writes without blocking. `on_change` follows each change of backlog that was not a write.
 
-    def __init__(self, fd: int, on_change: Callable[[], None]) -> None:
-        self._fd, self._on_change = fd, on_change
+    A write that needs a thread is waited for, for up to `patience` seconds, unless one is late.
+    """
+
+    def __init__(self, fd: int, on_change: Callable[[], None], patience: float = 0) -> None:
+        self._fd, self._on_change, self._patience = fd, on_change, patience
+        self._latest: threading.Event | None = None  # set once the thread has written it
         self._loop = asyncio.get_running_loop()
         self._unwritten: deque[memoryview] = deque()
-        self._for_thread: queue.SimpleQueue[bytes | None] | None = None
+        self._for_thread: queue.SimpleQueue[tuple[bytes, threading.Event] | None] | None = None
         self.backlog = 0
         self.broken = False
         if host.can_poll(fd):
@@ -111,7 +115,10 @@ class Outlet:
             return
         if self._for_thread:
             self.backlog += len(data)
-            self._for_thread.put(data)
+            is_late = self._latest is not None and not self._latest.is_set()
+            self._latest = threading.Event()
+            self._for_thread.put((data, self._latest))
+            self._latest.wait(0 if is_late else self._patience)
         elif (written := 0 if self.backlog else self._try(data)) < len(data) and not self.broken:
             if not self.backlog:
                 self._loop.add_writer(self._fd, self._writable)
@@ -152,7 +159,7 @@ class Outlet:
 
     def _write_in_thread(self) -> None:
         assert self._for_thread is not None
-        while (data := self._for_thread.get()) is not None:
+        for data, written in iter(self._for_thread.get, None):
             rest = memoryview(data)
             try:
                 while rest:
@@ -160,6 +167,7 @@ class Outlet:
             except OSError:
                 tell(self._loop, self._break)
                 return
+            written.set()
             tell(self._loop, self._written, len(data))
 
     def _written(self, size: int) -> None:
