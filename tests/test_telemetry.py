@@ -246,6 +246,7 @@ asyncio.run(main())
 
 
 def test_wrap_joins_the_callers_span_and_leaves_the_global_provider_alone(rig, api, over_http):
+    pytest.importorskip("mcp")
     _, contracts = rig.protect(create=contract(api.url, timeout_ms=2000))
     options = json.dumps({"server": "s", "contracts": str(contracts), "otel": True})
     command, env = [sys.executable, "-c", TRACED, options, *rig.server], os.environ | over_http.env

@@ -1,12 +1,12 @@
 """scan.json: a server, the test account that it writes to, and the writes to try."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Discriminator,
     Field,
-    ModelWrapValidatorHandler,
     PrivateAttr,
     Tag,
     ValidationInfo,
@@ -124,7 +124,7 @@ class Case(Spec):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _keep_unused_credentials(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+    def _keep_unused_credentials(cls, data: Any, validate: Callable[[Any], Self]) -> Self:
         case = validate(data)
         # A verifier that gave way to the read-back does not run, but its secrets are still secret.
         match data:
