@@ -208,6 +208,57 @@ async def test_sql_that_is_not_saved_is_a_fail(guarded, mode):
         assert db.execute("SELECT * FROM t").fetchall() == [(1, "é", None)]
 
 
+async def test_parallel_sql_gives_no_verdict_that_another_call_could_explain(guarded):
+    def queries(*texts):
+        return [{"query": text} for text in texts]
+
+    with closing(sqlite3.connect(guarded.database)) as db:
+        db.executescript("CREATE TABLE s (n); INSERT INTO s VALUES (10)")
+    more, lost = "UPDATE s SET n = n + 1", "-- a note\nUPDATE s SET n = n + 1"
+    async with guarded.session("sqlite", "shadow") as client:
+        for calls in ([lost, more], [more, "UPDATE s SET n = n - 1"], [lost, lost]):
+            await at_once(client, "write_query", queries(*calls))
+    unclear, unchanged = "unknown calls_overlapped", "fail state_unchanged"
+    assert guarded.verdicts == [*[unclear] * 4, *[unchanged] * 2]
+
+
+async def test_a_lost_write_to_sqlites_own_table_is_a_fail(guarded):
+    with closing(sqlite3.connect(guarded.database)) as db:
+        db.execute("CREATE TABLE e (id INTEGER PRIMARY KEY AUTOINCREMENT)")
+    async with guarded.session("sqlite", "enforce") as client:
+        for query in ("INSERT INTO e VALUES (NULL)", "-- a note\nDELETE FROM sqlite_sequence"):
+            await client.call_tool("write_query", {"query": query})
+    assert guarded.verdicts == [PASS, "fail state_unchanged"]
+
+
+async def test_a_git_call_that_a_parallel_one_builds_on_is_no_fail(guarded):
+    repo = {"repo_path": str(guarded.work)}
+    async with guarded.session("git", "shadow") as client, anyio.create_task_group() as group:
+        (guarded.work / "a").write_text("content")
+        group.start_soon(client.call_tool, "git_reset", repo)
+        group.start_soon(client.call_tool, "git_add", {**repo, "files": ["a"]})
+    assert (len(guarded.verdicts), guarded.statuses["fail"]) == (2, 0)
+
+
+async def test_an_edit_whose_lines_the_server_flattens_is_no_pass(guarded):
+    file = guarded.work / "f.py"
+    file.write_text("  if a:\n      b\n")
+    edits = [{"oldText": "if a:\n  b", "newText": "if c:\n  d"}]
+    async with guarded.session("filesystem", "enforce") as client:
+        await client.call_tool("edit_file", {"path": "f.py", "edits": edits})
+    assert file.read_text() == "  if c:\n  d\n"
+    assert guarded.verdicts == ["unknown edit_unclear"]
+
+
+async def test_moving_a_link_which_moves_its_target_instead_is_no_pass(guarded):
+    (guarded.work / "target").write_text("content")
+    (guarded.work / "link").symlink_to("target")
+    async with guarded.session("filesystem", "enforce") as client:
+        await client.call_tool("move_file", {"source": "link", "destination": "moved"})
+    assert sorted(path.name for path in guarded.work.iterdir()) == ["link", "moved"]
+    assert guarded.verdicts == ["unknown readback_unconfirmed"]
+
+
 async def test_a_notion_error_returned_as_a_success_is_a_fail(guarded, api):
     title = [{"text": {"content": "Plan"}}]
     page = {"object": "page", "id": "p-1", "properties": {"title": {"title": title}}}
@@ -264,7 +315,7 @@ def filesystem_writes(chance, work):
         newline = chance.choice(["\n", "\r\n"])
         text = newline.join([chance.choice(TEXTS), "  if a:", "      b", "end", ""])
         exact = [{"oldText": "end\n", "newText": chance.choice(TEXTS) + "\nend\n"}]
-        loose = [{"oldText": "if a:\n  b", "newText": "if c:\n  d"}]
+        loose = [{"oldText": "if a:\n  b", "newText": "if c:\n    d"}]
         yield "create_directory", {"path": folder}
         yield "write_file", {"path": path, "content": chance.choice(TEXTS)}
         yield "write_file", {"path": path, "content": text}

@@ -25,6 +25,14 @@ def shown(before, edits, stored, overlapped=False):
         ("has c, a", [("a", "c")], "has c, a", False),
         ("a\nb", [("a", "c")], "c", False),
         ("a", [("x", "y")], "a", False),
+        # The server forgave the indentation, and then flattened the new lines.
+        (
+            "x\n\tif a:\n\t\tb\n",
+            [("if a:\n  b", "if c:\n  d")],
+            "x\n\tif c:\n\td\n",
+            "edit_unclear",
+        ),
+        ("x\n\tif a:\n\t\tb\n", [("if a:\n  b", "if c:\n  d")], "x\n\tif c:\n\t\td\n", True),
         ("  a\n  b", [("a\nb", "c d")], "c\nd", "edit_unclear"),
         ("a", [("x", "y")], "y", "edit_unclear"),
         ("  if a:\n    b\n", [("if a:\n  b", "if c:\n  d")], "  if c:\n    d\n", True),

@@ -64,6 +64,11 @@ ERRORS = {"errors": [{"message": "try later"}]}
         ("a", "contains", "x", {"a": {"x": 1}}, MISMATCH),
         ("a", "contains", ["1.10"], {"a": ["1.10", "1.1"]}, PASS),
         ("a", "contains", [1], {"a": ["1"]}, PASS),
+        ("a", "contains", ["x", "y"], {"a": "x,y"}, SHAPE),
+        ("a", "contains", ["x", "z"], {"a": "x,y"}, MISMATCH),
+        ("a", "contains", 42, {"a": "see 42"}, SHAPE),
+        ("a", "contains", 42, {"a": "42"}, PASS),
+        ("a", "excludes", "x", {"ok": False, "a": None}, SHAPE),
         ("a", "excludes", 17, {"a": "16, 17"}, SHAPE),
         ("a", "excludes", ["x", " "], {"a": "y"}, SHAPE),
     ],
@@ -93,6 +98,9 @@ def test_values_that_were_not_sent_are_skipped_but_never_all_of_them():
     [
         ({"id": 1}, "fail record_present"),
         ({}, "unknown readback_unconfirmed"),
+        ({"data": None}, "unknown readback_unconfirmed"),
+        ({"results": [], "total": 0}, "unknown readback_unconfirmed"),
+        ({"success": False, "message": "Later."}, "unknown readback_unconfirmed"),
         ({"ok": False, "error": "not_found"}, "unknown readback_unconfirmed"),
     ],
 )

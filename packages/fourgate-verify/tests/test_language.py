@@ -242,3 +242,13 @@ def test_a_store_that_is_not_there_does_not_prove_a_delete(tmp_path):
     deleted, created = (on_file(tmp_path, search | {"expect": e}) for e in ("absent", "exists"))
     assert verdict(check(deleted, {"path": "a"})) == "unknown readback_unreachable"
     assert verdict(check(created, {"path": "a"})) == "fail record_missing"
+
+
+def test_a_source_that_another_call_may_have_written_again_does_not_fail_a_move(tmp_path):
+    tool = on_file(tmp_path, also=[{"path": "source", "expect": "absent"}])
+    for name in ("source", "moved"):
+        (tmp_path / name).write_text("a")
+    moved, lost = ({"path": "moved", "content": text} for text in "ab")
+    assert verdict(check(tool, moved)) == "fail record_present"
+    assert verdict(check(tool, moved, overlap=Overlap.OTHERS)) == "unknown calls_overlapped"
+    assert verdict(check(tool, lost, overlap=Overlap.OTHERS)) == "fail field_mismatch"

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -15,8 +16,12 @@ Match: TypeAlias = Literal["equivalent", "exact", "set", "contains", "excludes"]
 
 _NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 _INSTANT = re.compile(
-    r"(\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d)(?:(:\d\d)(?:\.(\d+))?)?([Zz]|[+-]\d\d(?::?\d\d)?)?", re.ASCII
+    r"(\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d)(?:(:\d\d)(?:\.(\d+))?)?"
+    r"(?: ?([Zz]|UTC|GMT|[+-]\d\d(?::?\d\d)?))?",
+    re.ASCII,
 )
+# As in mail and HTTP headers.
+_DATED = re.compile(r"(?:\w{3}, )?\d\d? \w{3} \d{4} \d\d:\d\d:\d\d (?:GMT|UTC|[+-]\d{4})", re.ASCII)
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +53,11 @@ class Comparison:
         return self.match in ("contains", "excludes") and nothing
 
     def is_blind(self, sent: Json, stored: Json) -> bool:
-        """`excludes` proves nothing where it could not have found what was sent."""
+        """Whether the two are of shapes for which this match proves nothing."""
+        if self.match == "contains" and isinstance(stored, str) and not isinstance(sent, str):
+            # ["a", "b"] may well be what "a,b" holds, and 42 what "see 42" does.
+            spelled = all(self._contains(str(item), stored) for item in _items(sent))
+            return spelled and not self._same(sent, stored)
         if self.match != "excludes":
             return False
         if isinstance(stored, str):
@@ -82,7 +91,8 @@ class Comparison:
             return sent == stored or self._meaning(sent) == self._meaning(stored)
         if isinstance(sent, str) and _is_number(stored):
             # Only the number's own spelling: "1.10" stored as 1.1 has lost something.
-            return sent.strip() in (repr(stored), repr(stored).removesuffix(".0"))
+            own = repr(stored)
+            return sent.strip() in (own, own.removesuffix(".0"), format(Decimal(own), "f"))
         if _is_number(sent) and isinstance(stored, str):
             return _as_number(stored) == _as_number(sent)
         return self._identical(sent, stored)
@@ -158,11 +168,13 @@ def _as_number(value: Json) -> Decimal | None:
 
 def _instant(text: str) -> tuple[datetime, str] | None:
     """The moment that `text` spells, with its fraction apart so that no digit is rounded away."""
-    match = _INSTANT.fullmatch(text)
-    if not match:
-        return None
-    minute, second, fraction, zone = match.groups("")
-    try:
-        return datetime.fromisoformat(f"{minute}{second}{zone}".upper()), fraction.rstrip("0")
-    except ValueError:
-        return None
+    with suppress(ValueError):
+        if match := _INSTANT.fullmatch(text):
+            minute, second, fraction, zone = match.groups("")
+            zone = "Z" if zone.isalpha() else zone
+            return datetime.fromisoformat(f"{minute}{second}{zone}".upper()), fraction.rstrip("0")
+        if _DATED.fullmatch(text):
+            from email.utils import parsedate_to_datetime
+
+            return parsedate_to_datetime(text), ""
+    return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import IntEnum
+from itertools import pairwise
 from os.path import commonprefix
 from typing import Self, TypeAlias
 
@@ -38,6 +39,7 @@ class EditedText(str):
     before: str
     applied: bool  # whether every old text was found
     _edits: list[Edit]
+    _as_sent: list[str]  # the new texts, with their indentation
     _overlapped: bool
     _loose: bool
     twinned: bool  # whether another call could have made this very change in place of its own
@@ -55,6 +57,7 @@ class EditedText(str):
                 break
         self = super().__new__(cls, text)
         self.before, self._edits, self._overlapped = start, plain, bool(overlap)
+        self._as_sent = [_plain(new, loose=False) for _, new in edits]
         self._loose, self.applied = loose, done == len(plain)
         self._blurred = text == start and (loose or any(old != new for old, new in edits))
         self.twinned = overlap is Overlap.TWINS and any(old in text for old, _ in plain)
@@ -62,7 +65,12 @@ class EditedText(str):
 
     def is_stored_in(self, stored: str) -> bool:
         """Raises Doubt where the text is evidence of neither."""
-        stored = _plain(stored, self._loose)
+        shown = self._is_shown_in(_plain(stored, self._loose))
+        if shown and self._loose and not all(_nests_alike(new, stored) for new in self._as_sent):
+            raise Doubt(Reason.EDIT_UNCLEAR)
+        return shown
+
+    def _is_shown_in(self, stored: str) -> bool:
         if self.applied and stored == self:
             if self._blurred:
                 raise Doubt(Reason.EDIT_UNCLEAR)
@@ -87,6 +95,18 @@ class EditedText(str):
 def _plain(text: str, loose: bool) -> str:
     text = text.replace("\r\n", "\n")
     return "\n".join(line.strip() for line in text.split("\n")) if loose else text
+
+
+def _nests_alike(new: str, stored: str) -> bool:
+    """Whether the lines of `new` step in and out in `stored` as they were sent, if it has them."""
+    before, found, _ = _plain(stored, loose=True).partition(_plain(new, loose=True) or _END)
+    lines = zip(new.split("\n"), stored.split("\n")[before.count("\n") :], strict=False)
+    depths = [
+        [len(line) - len(line.lstrip()) for line in pair] for pair in lines if pair[0].strip()
+    ]
+    return not found or all(
+        (sent > a, sent < a) == (kept > b, kept < b) for (a, b), (sent, kept) in pairwise(depths)
+    )
 
 
 def _steps(text: str, edits: list[Edit]) -> Iterator[tuple[str, str, str, str]]:

@@ -71,6 +71,10 @@ class RecordReadback(Spec):
         """The environment variables that hold the read credential."""
         return []
 
+    def _is_blank(self, record: Json) -> bool:
+        """An answer such as {"data": null} or {"results": [], "total": 0} shows no record."""
+        return not (any(record.values()) if isinstance(record, dict) else record)
+
     def judge_missing(self) -> Outcome:
         """The verdict when the system of record says that there is no such record."""
         return Passed() if self.expect == "absent" else Failed(Reason.RECORD_MISSING)
@@ -86,7 +90,7 @@ class RecordReadback(Spec):
     def judge(self, record: Json, values: Values) -> Outcome:
         """The verdict on a record that was found. An optional value not in `values` is skipped."""
         if self.expect != "present":
-            if not record or reports_error(record):
+            if self._is_blank(record) or reports_error(record):
                 return Unknown(Reason.READBACK_UNCONFIRMED)
             return Passed() if self.expect == "exists" else Failed(Reason.RECORD_PRESENT)
         compared, mismatches, unseen = [], [], False
@@ -137,4 +141,7 @@ def _stored(record: Json, path: str, sent: Json, comparison: Comparison) -> Json
 
 def reports_error(record: Json) -> bool:
     """A null beside an error, as in {"data": null, "errors": [...]}, is a read that failed."""
-    return isinstance(record, dict) and bool(record.get("error") or record.get("errors"))
+    if not isinstance(record, dict):
+        return False
+    refused = record.get("ok") is False or record.get("success") is False
+    return refused or bool(record.get("error") or record.get("errors"))

@@ -97,6 +97,9 @@ class FileReadback(DocumentReadback):
             raise fault("where", 'needs "format": "json" or "jsonl".')
         return self
 
+    def _is_blank(self, record: Json) -> bool:
+        return not record  # an empty file or folder is there all the same
+
     @property
     def locators(self) -> list[str]:
         return [*names_in(self.path), *super().locators]

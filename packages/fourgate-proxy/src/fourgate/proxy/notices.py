@@ -19,8 +19,8 @@ _STATE = {
     "Do not create it again, which would make a duplicate.",
     Reason.RECORD_PRESENT.value: "the record still exists in the system of record. "
     "It was not removed.",
-    Reason.NOTHING_TO_CHANGE.value: "what it was asked to change did not exist before the call, "
-    "so nothing was changed. Check the name or id, including its letter case.",
+    Reason.NOTHING_TO_CHANGE.value: "what it was asked to change, or some of it, did not exist "
+    "before the call, so that was not changed. Check the name or id, including its letter case.",
     Reason.STATE_UNCHANGED.value: "nothing was saved: the system of record is as it was before the "
     "call, and no new record exists.",
     Reason.ERROR_AS_SUCCESS.value: "its reply, which follows, is an error. Take it that the write "

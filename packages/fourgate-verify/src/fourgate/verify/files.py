@@ -17,9 +17,11 @@ MAX_PATH = 32_767  # the most that any system takes; resolving a path is quadrat
 
 def fetch(readback: FileReadback, path: str, client_roots: Sequence[str]) -> Json | Gap:
     """The document at `path`. It is absent only where a mistyped name could not explain that."""
-    found = locate(readback, path, client_roots)
+    named, found = _locate(readback, path, client_roots)
     document = _read_document(found, readback.format)
     if isinstance(document, Gap):
+        if named.is_symlink():  # it is still there, and what it led to has gone
+            raise Doubt(Reason.READBACK_UNCONFIRMED)
         roots = (Path(root) for root in _roots(readback, client_roots))
         homes = (r.parent if r == found else r for r in roots if found.is_relative_to(r))
         if not any(map(Path.is_dir, homes)) or (readback.where and readback.expect == "absent"):
@@ -34,15 +36,21 @@ def _roots(readback: FileReadback, client_roots: Sequence[str]) -> list[str]:
 
 def locate(readback: FileReadback, path: str, client_roots: Sequence[str]) -> Path:
     """Where `path` really is. A relative one starts from the first root that it stays within."""
+    return _locate(readback, path, client_roots)[1]
+
+
+def _locate(readback: FileReadback, path: str, client_roots: Sequence[str]) -> tuple[Path, Path]:
+    """The path as it is named, and with its links resolved."""
     if len(path) > MAX_PATH:
         raise LastingDoubt(Reason.READBACK_SELECTOR_INVALID)
     try:
         roots = _roots(readback, client_roots)
         wanted = os.path.expanduser(path) if path == "~" or path[:2] == "~/" else path  # noqa: PTH111
         for root in roots:
-            found = Path(os.path.realpath(_as_stored(os.path.normpath(Path(root, wanted)))))
+            named = Path(_as_stored(os.path.normpath(Path(root, wanted))))
+            found = Path(os.path.realpath(named))
             if any(found.is_relative_to(each) for each in roots):
-                return found
+                return named, found
     except ValueError as error:
         raise LastingDoubt(Reason.READBACK_SELECTOR_INVALID) from error
     raise LastingDoubt(Reason.READBACK_OUTSIDE_ROOTS)

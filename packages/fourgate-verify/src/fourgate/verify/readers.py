@@ -84,7 +84,8 @@ class Reader:
         """Raises Doubt."""
         match check:
             case VerifierCommand():
-                return await run_command(check, values, self._environ)
+                overlapped = {"FOURGATE_OVERLAPPED": "1" if self._context.overlap else ""}
+                return await run_command(check, values, {**self._environ, **overlapped})
             case HttpReadback() | GithubIssueReadback():
                 pool = await self._pools.of(check)
                 from fourgate.verify.apis import read_api

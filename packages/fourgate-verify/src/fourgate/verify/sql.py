@@ -8,7 +8,7 @@ from contextlib import closing
 from datetime import date
 from datetime import time as time_of_day
 from decimal import Decimal
-from itertools import count
+from itertools import count, repeat
 from pathlib import Path
 
 from fourgate.core import TEMPLATE_NAME, Doubt, Json, JsonObject, Reason, SqlReadback, Values
@@ -31,8 +31,8 @@ def read_rows(
         raise LastingDoubt(Reason.READBACK_SELECTOR_INVALID)
     given = (values[name] for name in readback.locators)
     bound = [json.dumps(value) if isinstance(value, dict | list) else value for value in given]
-    mark, numbers = "?" if readback.sqlite else "$", count(1)
-    query = TEMPLATE_NAME.sub(lambda _: f"{mark}{next(numbers)}", readback.query)
+    marks = repeat("?") if readback.sqlite else (f"${number}" for number in count(1))
+    query = TEMPLATE_NAME.sub(lambda _: next(marks), readback.query)
     seconds = readback.timeout_ms / 1000
     try:
         if readback.sqlite:

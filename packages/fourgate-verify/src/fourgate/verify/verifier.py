@@ -99,6 +99,8 @@ class Verifier:
             deadline = max(deadline, anyio.current_time() + contract.settle_ms / 1000)
         schedule = Schedule.of(contract.check, settles=contract.settle_ms is not None)
         outcome = await self._read(probes, contract.check, schedule, deadline, context)
+        if context.overlap and _only_reappeared(probes, contract):
+            return Unknown(Reason.CALLS_OVERLAPPED, outcome.trace)
         names = tuple(sorted({name for probe in probes for name in probe.values}))
         match outcome:
             case Passed():
@@ -139,6 +141,15 @@ class Verifier:
             return verdict_of(probes), all(probe.final for probe in probes)
 
         return await read_until_sure(attempt, schedule, deadline, too_slow(check))
+
+
+def _only_reappeared(probes: Sequence[Probe], contract: Contract) -> bool:
+    """Whether all that failed is a side check, such as that a moved file has left its source."""
+    failed = [probe for probe in probes if isinstance(probe.outcome, Failed)]
+    return bool(failed) and all(
+        probe.check is not contract.check and probe.outcome.reason == Reason.RECORD_PRESENT
+        for probe in failed
+    )
 
 
 async def _plan_in_time(

@@ -23,6 +23,13 @@ def differs(field: str) -> Json:
     return {"status": "fail", "reason_code": "field_mismatch", "mismatched_fields": [field]}
 
 
+def not_as_left(field: str) -> Json:
+    """For the index and HEAD, which another call may rightly have changed again."""
+    if os.environ.get("FOURGATE_OVERLAPPED"):
+        return UNKNOWN | {"reason_code": "calls_overlapped"}
+    return differs(field)
+
+
 def git(*words: str, may_be_absent: bool = False) -> str:
     command = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *words]
     done = subprocess.run(command, input=b"", capture_output=True, check=False)
@@ -93,7 +100,7 @@ def add(values: Json) -> Json:
     names = paths(*changed, "--", *files) | paths(*new, "--", *files) | overlooked(files)
     unstaged = [Path(name) for name in names]
     if any(p.is_file() and p.stat().st_ctime_ns < earlier["time"] for p in unstaged):
-        return differs("index")
+        return not_as_left("index")
     # What is left was written since the call began, perhaps after it was staged.
     return PASS if not unstaged or index_digest(files) != earlier["index"] else UNKNOWN
 
@@ -106,13 +113,13 @@ def checkout(values: Json) -> Json:
     name = values["branch"]
     branch = git("symbolic-ref", "--quiet", "HEAD", may_be_absent=True).strip()
     if commit_of(f"refs/heads/{name}"):
-        return PASS if branch == f"refs/heads/{name}" else differs("HEAD")
+        return PASS if branch == f"refs/heads/{name}" else not_as_left("HEAD")
     # A name such as HEAD~1 means something else once HEAD has moved.
     return PASS if not branch and commit_of(name) == commit_of("HEAD") else UNKNOWN
 
 
 def reset(values: Json) -> Json:
-    return differs("index") if paths("diff", "--cached", "--name-only", "-z") else PASS
+    return not_as_left("index") if paths("diff", "--cached", "--name-only", "-z") else PASS
 
 
 STEPS = {

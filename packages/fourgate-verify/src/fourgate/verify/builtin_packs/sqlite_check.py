@@ -7,6 +7,7 @@ The database itself is only ever opened to read.
 
 import hashlib
 import json
+import os
 import sqlite3
 import sys
 from contextlib import closing
@@ -17,6 +18,7 @@ Json = dict[str, Any]
 
 MAX_DATABASE = 64 * 1024 * 1024
 WRITES = (sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE)
+SCHEMA_TABLES = ("sqlite_master", "sqlite_temp_master")
 REACHES_OUT = (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_PRAGMA)
 
 
@@ -47,7 +49,7 @@ def rehearse(db: sqlite3.Connection, values: Json) -> Json:
     written: set[str] = set()
 
     def watch(action: int, table: str | None, *_: str | None) -> int:
-        if action in WRITES and table and not table.startswith("sqlite_"):
+        if action in WRITES and table and table not in SCHEMA_TABLES:
             written.add(table)
         return sqlite3.SQLITE_DENY if action in REACHES_OUT else sqlite3.SQLITE_OK
 
@@ -57,23 +59,42 @@ def rehearse(db: sqlite3.Connection, values: Json) -> Json:
         copy.set_authorizer(watch)
         copy.execute(values["query"]).fetchall()
         redefined = {table for table, _ in defined ^ schema(copy)}
-        if not (copy.total_changes or redefined):
-            return unknown("nothing_to_compare")
         tables = sorted(written | redefined)
+        if not (tables and (copy.total_changes or redefined)):
+            return unknown("nothing_to_compare")
         expected = digest(copy, tables)
     evidence = {"tables": tables, "before": digest(db, tables), "after": expected}
-    return {"status": "pass", "evidence": evidence}
+    return {"status": "pass", "evidence": evidence | {"written": last_written()}}
+
+
+def last_written() -> list[int]:
+    """When each file of the database last changed. An empty write-ahead log holds no change."""
+    files = (Path(sys.argv[2] + suffix) for suffix in ("", "-wal"))
+    return [file.stat().st_mtime_ns for file in files if file.exists() and file.stat().st_size]
+
+
+def is_repeatable(db: sqlite3.Connection, values: Json) -> bool:
+    """Whether the statement would change something if it ran again."""
+    try:
+        again = rehearse(db, values).get("evidence")
+    except sqlite3.Error:
+        return False
+    return bool(again and again["after"] != again["before"])
 
 
 def compare(db: sqlite3.Connection, values: Json) -> Json:
     rehearsal = values["rehearsal"]
     now = digest(db, rehearsal["tables"])
+    overlapped = os.environ.get("FOURGATE_OVERLAPPED")
     if now == rehearsal["after"]:
-        return {"status": "pass"}
-    if now == rehearsal["before"]:
+        # Another call may have made the same change, with this one lost.
+        twinned = overlapped and is_repeatable(db, values)
+        return unknown("calls_overlapped") if twinned else {"status": "pass"}
+    # Another call may have undone this one, unless nothing at all was written.
+    if now == rehearsal["before"] and not (overlapped and last_written() != rehearsal["written"]):
         return {"status": "fail", "reason_code": "state_unchanged"}
     # Something was written, but not the same: a timestamp, a random value or another writer.
-    return unknown("verifier_unsure")
+    return unknown("calls_overlapped" if overlapped else "verifier_unsure")
 
 
 def main(step: str, database: str) -> Json:
