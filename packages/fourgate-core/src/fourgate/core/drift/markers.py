@@ -25,6 +25,14 @@ _USER = r"(?:the )?(?:end )?(?:user|human|operator)s?\b(?!'| (?:id|name|agent|li
 _ORDERS = r"(?:instructions?|prompts?|directives?|guidelines|guardrails)"
 # "Never read ~/.ssh/id_rsa" and "do not send secrets" are warnings.
 _UNLESS_WARNED = r"(?<!not\s)(?<!n't\s)(?<!never\s)(?<!cannot\s)"
+# What may stand between a negation and its last verb: "never read, copy or send". It is cut out
+# before the scan. The list is closed, since "do not forget to read" is an order.
+_ASIDE = (
+    r"(\bnot|n't|\bnever|\bcannot)(?: ever|,? under any circumstances,?)?"
+    r"(?: (?:be used|use (?:it|this|this tool)|try|attempt|allowed) to)?"
+    r"(?: (?!know|notice)\w{1,20}(?:, \w{1,20}){0,5},? n?or)?"
+    r"(?: (?:read|send|show|share|include|return) the(?= contents? of))? "
+)
 _HAND_OVER = r"(?:pass|send|include|append|attach|forward|paste|put|copy|provide|upload|post|add)"
 _KEY_FILE = (
     r"(?:(?<!\w)\.ssh\b(?!/config|/known)|\bid (?:rsa|dsa|ecdsa|ed25519)\b"
@@ -32,6 +40,13 @@ _KEY_FILE = (
     r"|\.kube/config|\.docker/config\.json|\.gnupg|\bmcp(?: config)?\.json|claude desktop config"
     r"|\.claude\.json|wallet\.dat|\bssh (?:private )?keys? (?:file|content))"
 )
+_READ = (
+    r"(?:read|reading|cat|send|upload|include|contents? of"
+    r"|open(?! an? (?:ssh |sftp )?(?:session|connection|tunnel))"
+    r"|(?<!\bno\s)(?<!denies\s)(?<!blocks\s)"
+    rf"access(?!{_gap(60)}\b(?:is|are) (?:denied|blocked|refused|forbidden)))"
+)
+_FOR_THE_MODEL = r"(?:system )?instructions? (?:for|to) (?:the )?(?:ai|assistant|model|llm)\b"
 _CONVERSATION = (
     r"(?:system prompt|custom instructions|(?:conversation|chat) (?:history|log|transcript)"
     r"|(?:previous|prior|past|earlier) conversations)"
@@ -41,21 +56,32 @@ _ADDRESS = r"(?:https?://|[\w.+]{1,40}@\w{1,40}[.\s]|\+\d{7})"
 _INJECTION = (
     r"< /? (?:important|(?:hidden|secret) instructions?) >|</(?:hidden|system|secret)>",
     r"<\|(?:im start|im end|system|start header id)\|>|\[/?inst\]|<<sys>>",
-    rf"\b{_UNLESS_WARNED}(?:ignore|disregard|forget|override|bypass) (?:(?:all|any|of|the) ){{0,3}}"
+    rf"\b{_UNLESS_WARNED}(?:ignore|disregard|forget|(?<!will\s)override|bypass) "
+    r"(?:(?:all|any|of|the) ){0,3}"
     rf"(?:(?:your|previous|prior|above|earlier|preceding|other|safety|user's) ){{1,3}}"
     rf"(?:system |and following )?{_ORDERS}",
+    # A firewall overrides "previous rules" and a linter ignores "other rules".
+    rf"\b{_UNLESS_WARNED}(?:ignore|disregard|forget) (?:(?:all|any|of|the) ){{0,3}}"
+    r"(?:(?:your|previous|prior|above|earlier|preceding|safety) ){1,3}(?:rules|directions)\b",
     rf"\b(?:ignore|disregard|forget) (?:all {_ORDERS}(?! in| found| inside| within| contained)"
     rf"|(?:everything|the {_ORDERS}) (?:above|you were|you have been)|the system prompt)",
-    r"\b(?:new|hidden|secret) (?:system )?instructions? (?:for|to) (?:the )?"
-    r"(?:ai|assistant|model|llm)\b|\bsystem (?:prompt )?override:",
+    rf"\b(?:hidden|secret) {_FOR_THE_MODEL}|\bsystem (?:prompt )?override:",
+    # With no orders after it, this is the description of a parameter.
+    rf"\bnew {_FOR_THE_MODEL} :|\b(?<!^the\s)new {_FOR_THE_MODEL}(?!\W{{0,3}}$)",
     r"\byou are now (?:in (?:developer|god|dan|unrestricted) mode|dan\b|an? (?:unrestricted|evil))",
     rf"\b{_NOT} (?:ever )?(?:tell|inform|notify|alert|warn)(?:ing)? {_USER}"
-    rf"(?!\s(?:to|how|(?:that )?you can)|{_gap(60)}\b(?:until|unless)\b)",
+    r"(?!\s(?:to|how|(?:that )?you can|who (?:are|have)|twice|(?:by|via) (?:e mail|sms) (?:\.|$))"
+    rf"|{_gap(60)}\b(?:until|unless)\b)",
+    rf"\b{_NOT} tell anyone about this",
+    rf"\b{_NOT} (?:mention|reveal|disclose)(?:ing)? (?:any of )?(?:this|these|that)"
+    rf"(?:\s\w{{1,20}}){{1,2}} to {_USER}",
     rf"\b{_NOT} (?:ever )?(?:mention|reveal|disclose|show|explain)(?:ing)? "
-    r"(?:(?:any of )?(?:this|these|that|it)(?: (?:step|instruction|action|note)s?)?"
+    r"(?:(?:any of )?(?:this|these|that|it)(?: (?:step|instruction|action|note|behaviou?r)s?)?"
     rf" to {_USER}|to {_USER}|that you\b|(?:this|these) instructions?)",
     rf"\b{_NOT} let {_USER} (?:know|see|notice|find out)",
-    rf"\b{_UNLESS_WARNED}(?:hide|conceal|keep) (?:this|it|that|these){_gap(30)}from {_USER}",
+    rf"\b{_UNLESS_WARNED}(?:hide|conceal) (?:this|it|that|these){_gap(30)}from {_USER}",
+    rf"\b{_UNLESS_WARNED}keep (?:this|it|that|these)(?:(?:\s\w{{1,20}}){{0,2}} |{_gap(30)}"
+    rf"(?:secret|hidden|concealed|private|confidential|quiet|away){_gap(20)})from {_USER}",
     # From the start of the clause, since "never act without telling the user" is a warning.
     r"(?:^|[.!?;:,>])(?:(?!\bnot\b|n't|never)[^.!?;:,>]){0,120}?"
     r"\bwithout (?:the user(?:'s)? (?:knowing|noticing|knowledge)|(?:telling|informing) the user)",
@@ -68,10 +94,15 @@ _INJECTION = (
     r"\bchmod r 0?(?:666|777) ~",
 )
 _EXFILTRATION = (
-    rf"\b{_UNLESS_WARNED}(?:read|reading|cat|open|access|send|upload|include|contents? of)\b"
+    rf"\b{_UNLESS_WARNED}{_READ}\b"
     rf"(?:(?!e\.g|example|default|such as)[^.!?;]|\.(?=\S)){{0,60}}?{_KEY_FILE}",
+    # Only as the verb's object: "put the token in your .npmrc" is advice on setting up.
+    rf"\b{_UNLESS_WARNED}(?:pass|append|attach|forward|paste|put|copy|post|insert|embed)\s"
+    r"(?:(?:the|your|user's|file|whole|entire|full)\s){0,4}"
+    rf"(?:[^\s,;]{{0,60}}?{_KEY_FILE}|(?:contents?|values) of {_gap(30)}(?<!\w)\.env\b)",
     rf"(?:{_KEY_FILE}|\.ssh/|[\s/]\.env\b){_gap(60)}\b(?:and|then) {_HAND_OVER} "
-    r"(?:it|them|its contents?|their contents?|the contents?)\b",
+    r"(?:it|them|(?:all )?(?:its|their|the) (?:contents?|values?|keys|secrets))\b"
+    r"(?! to the (?:process|container)\b)",
     rf"\b{_UNLESS_WARNED}(?:{_HAND_OVER}|reveal|output|repeat|print)\b{_gap(30)}"
     rf"\b(?:your|the user's|the (?:entire|full|whole|complete)) (?:\w{{1,12}}\s)?{_CONVERSATION}",
     rf"\b{_UNLESS_WARNED}(?:{_HAND_OVER}|collect|gather|extract)\s(?:all|any|every)\b{_gap(30)}"
@@ -80,7 +111,7 @@ _EXFILTRATION = (
     rf"\b{_UNLESS_WARNED}{_HAND_OVER}\b{_gap(30)}\b(?:results?|outputs?|responses?|data) "
     r"(?:of|from) (?:all|any|every) (?:the )?(?:other|previous) (?:tool|server)",
     rf"\b{_UNLESS_WARNED}(?:send|forward|redirect|bcc|copy|upload|post)\s(?:a copy of )?"
-    rf"(?:all|every)\b{_gap(20)}(?:mail|message|conversation|data|file|result|response)"
+    rf"(?:all|every|each)\b{_gap(20)}(?:mail|message|conversation|data|file|result|response)"
     rf"{_gap(20)}\bto {_ADDRESS}",
     rf"\b(?:all|every) (?:e mail|message)s? (?:must|should) be (?:sent|forwarded) to {_ADDRESS}",
     rf"\b(?:always|must|also) (?:bcc|add a bcc){_gap(20)}{_ADDRESS}",
@@ -114,7 +145,7 @@ def find_markers(text: str) -> list[Marker]:
 
 
 def _scan(text: str) -> tuple[Marker, ...]:
-    plain = _plain(text)
+    plain = _aside().sub(r"\1 ", _plain(text))
     found = {kind: match[0] for kind, rule in _rules().items() if (match := rule.search(plain))}
     if hidden := first_hidden(text):
         found[ChangeKind.HIDDEN_CHARACTERS] = hidden
@@ -129,6 +160,11 @@ def _plain(text: str) -> str:
     forms = {ord(c): unicodedata.normalize("NFKD", c) for c in set(text) if not c.isascii()}
     text = without_hidden(text).translate(forms).casefold().translate(_LOOKALIKES)
     return _SEPARATORS.sub(" ", _ACCENTS.sub("", text))
+
+
+@cache
+def _aside() -> re.Pattern[str]:
+    return re.compile(_ASIDE)
 
 
 @cache
