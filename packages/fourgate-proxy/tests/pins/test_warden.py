@@ -262,3 +262,14 @@ def test_passing_scan_releases_nothing_dangerous(store, start):
 def test_passing_scan_of_an_unpinned_server_writes_nothing(store):
     store.record_passing_scan("s", A)
     assert not store.directory.exists()
+
+
+def test_benign_repin_does_not_forget_that_a_tool_was_declared_destructive(store, start):
+    start(A | {"annotations": {"destructiveHint": True}})
+    assert rule(start(), WIDER)["a"].kinds == ("added-optional-param",)
+    assert pinned(store)["a"]["inputSchema"] == WIDER["inputSchema"]
+    assert rule(start(posture=Posture.STRICT), WIDER)["a"].kinds == ()
+    assert not pending(store)
+    ruling = rule(start(), WIDER | {"annotations": {"readOnlyHint": True}})["a"]
+    assert ruling.held
+    assert ruling.kinds == ("destructive-now-read-only",)

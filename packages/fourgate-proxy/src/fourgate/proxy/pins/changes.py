@@ -34,6 +34,20 @@ class Proposal(NamedTuple):
         return tuple(sorted({change.kind for change in self.changes}))
 
 
+def still_destructive(proposal: Proposal) -> Proposal:
+    """A benign proposal, with its pin's `destructiveHint: true` if the server has dropped that.
+
+    To drop a default is no change, but a later claim to be read-only is judged by the declaration.
+    """
+    old, new = proposal.pinned, proposal.definition
+    if not isinstance(old, dict) or not isinstance(new, dict):
+        return proposal
+    was, now = old.get("annotations"), new.get("annotations") or {}
+    if not isinstance(was, dict) or was.get("destructiveHint") is not True:
+        return proposal
+    return proposal._replace(offered=[new | {"annotations": now | {"destructiveHint": True}}])
+
+
 def propose(tool: Subject, pinned: Json, offered: list[Json], *, first: bool = False) -> Proposal:
     try:
         changes = _changes(tool, pinned, offered, first)

@@ -16,7 +16,7 @@ from fourgate.core.drift import (
     decide,
     repins,
 )
-from fourgate.proxy.pins.changes import Proposal, Subject, propose, same
+from fourgate.proxy.pins.changes import Proposal, Subject, propose, same, still_destructive
 from fourgate.proxy.pins.files import PinFiles
 from fourgate.proxy.pins.formats import Event, storable
 from fourgate.proxy.pins.names import fingerprint
@@ -213,6 +213,6 @@ def _settle(pinset: PinSet, proposal: Proposal, *, fresh: bool) -> None:
         elif fresh:
             pinset.withdraw(proposal)
     elif fresh and repins(proposal.changes):
-        pinset.pin(proposal, Event.REPINNED)
+        pinset.pin(still_destructive(proposal), Event.REPINNED)
     elif fresh or pinset.noted(proposal.tool).pending is None:
         pinset.keep_pending(proposal)
