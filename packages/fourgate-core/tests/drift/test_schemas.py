@@ -175,6 +175,111 @@ def test_descriptions_swapped_between_branches_are_reworded():
     assert kinds(*param(union("A.", "B."), union("B.", "A."))) == {"param-description-changed"}
 
 
+def either(*branches):
+    return {"anyOf": list(branches)}
+
+
+def listing(*values):
+    return {"enum": list(values)}
+
+
+def array(items):
+    return {"type": "array", "items": items}
+
+
+@pytest.mark.parametrize(
+    ("one", "two"),
+    [
+        (listing("get", "list"), listing("drop", "purge")),
+        ({**TEXT, "format": "date"}, {**TEXT, "format": "email"}),
+        (array(variant(1)), array(variant(2))),
+        (thing(x=TEXT), thing(x=NUMBER)),
+        (TEXT, NULL),
+    ],
+)
+@pytest.mark.parametrize("wrap", [lambda union: union, lambda union: either(union, NUMBER)])
+def test_like_branches_may_change_order_but_not_trade_descriptions(one, two, wrap):
+    old = wrap(either(said("A.", one), said("B.", two)))
+    assert kinds(*param(old, wrap(either(said("B.", two), said("A.", one))))) == set()
+    traded = wrap(either(said("B.", one), said("A.", two)))
+    assert kinds(*param(old, traded)) == {"param-description-changed"}
+
+
+def test_branches_that_share_a_union_may_change_order():
+    branches = [said("A.", {**REF, "minimum": 1}), said("B.", {**REF, "maximum": 0})]
+    old, new = (defined(either(TEXT, NUMBER), either(*branches[::way])) for way in (1, -1))
+    assert kinds(old, new) == set()
+
+
+def test_branches_that_grow_are_still_told_apart():
+    old = either(said("A.", listing(1, 2)), said("B.", listing(3, 4)))
+    one, two = listing(1, 2, 5), listing(3, 4, 6)
+    assert kinds(*param(old, either(said("B.", two), said("A.", one)))) == {"enum-values-added"}
+    assert "param-description-changed" in kinds(
+        *param(old, either(said("A.", two), said("B.", one)))
+    )
+
+
+def test_a_reference_and_its_target_cannot_trade_descriptions():
+    old, new = defined(said("A."), said("B.", REF)), defined(said("B."), said("A.", REF))
+    assert kinds(old, new) == {"param-description-changed"}
+
+
+@pytest.mark.parametrize(
+    "idle",
+    [
+        said("New.", {"not": {}}),
+        said("New.", listing("x", "y")),
+        said("New.", listing(7)),
+        thing({"not": {}}, x=said("New.")),
+    ],
+)
+@pytest.mark.parametrize("beside", [{}, {"b": TEXT}])
+def test_a_branch_that_accepts_nothing_new_brings_no_text(idle, beside):
+    branches = [said("Name."), said("Number.", NUMBER)]
+    old, new = tool({"a": either(*branches)}), tool({"a": either(*branches, idle), **beside})
+    if beside and "properties" in idle:
+        # Beside a real change, a new name is taken for a new parameter.
+        assert kinds(old, new) == {"added-optional-param"}
+    else:
+        assert "param-description-changed" in kinds(old, new)
+
+
+@pytest.mark.parametrize(
+    "first", [said("First.", variant(1, x=said("X."))), said("First.", listing("p", "q"))]
+)
+@pytest.mark.parametrize("second", [said("Second.", variant(2, x=said("Y."))), array(REF), NUMBER])
+def test_a_type_that_becomes_a_union_keeps_its_own_wording_and_no_more(first, second):
+    old, use = defined(first, said("Use.", REF)), said("Use.", either(second, REF))
+    assert kinds(old, defined(first, use)) == {"constraint-widened"}
+    for text in ("Other.", ""):
+        assert "param-description-changed" in kinds(old, defined(said(text, first), use))
+        assert "param-description-changed" in kinds(old, defined(first, said(text, use)))
+
+
+@pytest.mark.parametrize("reference", [REF, {"allOf": [REF]}])
+def test_inlining_may_drop_only_an_overridden_description(reference):
+    old = defined(said("Target."), said("Use.", reference))
+    assert kinds(old, tool({"a": said("Use.")})) == set()
+    for new in (tool({"a": said("Target.")}), defined(TEXT, said("Use.", reference))):
+        assert kinds(old, new) == {"param-description-changed"}
+    assert kinds(defined(said("Target."), reference), tool({"a": TEXT})) == {
+        "param-description-changed"
+    }
+
+
+@pytest.mark.parametrize("tags", [(1, 2), (2, 1)])
+def test_a_removed_variant_adds_no_value(tags):
+    old, new = param({"oneOf": [variant(tag) for tag in tags]}, {"oneOf": [variant(1)]})
+    assert kinds(old, new) == {"enum-values-removed"}
+
+
+def test_a_large_union_in_which_every_variant_grows_is_within_the_work_limit():
+    old = either(*(said(f"Old {n}.", variant(n, x=TEXT)) for n in range(100)))
+    new = either(*(said(f"Old {n}.", variant(n, x=TEXT, y=TEXT)) for n in range(150)))
+    assert kinds(*param(old, new)) == {"added-optional-param", "constraint-widened"}
+
+
 def test_a_change_names_its_place():
     old, new = param({"items": thing(x=TEXT, y=TEXT)}, {"items": thing(x=TEXT)})
     assert [change.path for change in diff_tool(old, new)] == ["arguments.a[0].y"]

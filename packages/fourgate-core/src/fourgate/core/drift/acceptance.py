@@ -21,7 +21,17 @@ _Pair: TypeAlias = tuple["Differ", tuple[int, ...], tuple[int, ...]]
 _GRAVITY = {risk: place for place, risk in enumerate(Risk)}
 
 
-def diff_acceptance(old: Reader, new: Reader, *also: Json) -> list[Change]:
+@dataclass(frozen=True, slots=True)
+class Acceptance:
+    changes: list[Change]
+    _backwards: "Differ"
+
+    def had(self, new: list[Json], old: list[Json]) -> bool:
+        """Whether it is proven that the `old` subschemas accept all that the `new` ones do."""
+        return _benign(self._backwards.compare(joined(new), joined(old)))
+
+
+def diff_acceptance(old: Reader, new: Reader, *also: Json) -> Acceptance:
     """The changes between two documents, for values that fit `also` too. Paths are left empty."""
 
     def within(reader: Reader, part: Json, whole: Json) -> bool:
@@ -33,7 +43,8 @@ def diff_acceptance(old: Reader, new: Reader, *also: Json) -> list[Change]:
         new: Differ(back, forward, memory, exact=True),
     }
     differ = Differ(forward, back, memory, exact=False)
-    return differ.compare((old.document.root, *also), (new.document.root, *also))
+    changes = differ.compare((old.document.root, *also), (new.document.root, *also))
+    return Acceptance(changes, provers[new])
 
 
 @dataclass(slots=True)
@@ -107,7 +118,18 @@ class Differ:
             if not (changes := list(self._shapes(shape, other, siblings))):
                 return other, []
             tried.append((other, changes))
-        return min(tried, key=lambda each: _gravity(each[1]))
+        partner, changes = min(tried, key=lambda each: _gravity(each[1]))
+        if not _benign(changes) and self._stands_in(partner, shape, siblings):
+            changes = [change for change in changes if not _benign([change])]
+        return partner, changes
+
+    def _stands_in(self, partner: Shape, shape: Shape, siblings: list[Shape]) -> bool:
+        """Whether `shape` is a removed branch, and `partner` another that was there all along."""
+        if self.exact or len(siblings) < 2:
+            return False
+        self.budget.spend(len(siblings))
+        tags = self.new.tags(partner)
+        return _clash(self.old.tags(shape), tags) and tags in map(self.old.tags, siblings)
 
     def _shapes(self, old: Shape, new: Shape, siblings: list[Shape]) -> Iterator[Change]:
         self.budget.spend(10 + old.size + new.size)

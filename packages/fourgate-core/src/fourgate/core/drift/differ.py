@@ -39,7 +39,7 @@ def _diff_schemas(root: str, old: JsonObject, new: JsonObject, *also: Json) -> I
     was, now = Document(old, budget), Document(new, budget)
     try:
         accepted = diff_acceptance(Reader(was), Reader(now), *also)
-        for change in chain(accepted, diff_wording(was, now)):
+        for change in chain(accepted.changes, diff_wording(was, now, accepted)):
             # The branches of a union, and the two passes, may each find the same change.
             shown = spelled([change.before, change.after, change.detail])
             budget.spend(len(shown) // 64)
