@@ -82,3 +82,8 @@ def test_damaged_text_is_refused_or_read_as_the_standard_library_reads_it(seed):
         with suppress(json.JSONDecodeError):
             found = jsonc.parse(text).value
             assert found == json.loads(re.sub(r", *([]}])(?![\"])", r"\1", text))
+
+
+def test_a_comment_that_ends_in_a_lone_carriage_return_does_not_swallow_the_bracket():
+    text = patched('{"a": [// note\r1]}', {"a": [1]}, {"a": []})
+    assert jsonc.parse(text).value == {"a": []}

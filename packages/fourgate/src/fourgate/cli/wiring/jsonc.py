@@ -133,7 +133,8 @@ class Editor:
             text = text[: node.comma] + text[node.comma + 1 :]
         before, after = text[:start].rstrip(" \t\r\n"), text[end:].lstrip(" \t")
         # Joining two lines is safe only if the second is empty: the first may end in a comment.
-        if after.startswith(("\r", "\n")) or (is_last and "\n" not in text[len(before) : start]):
+        starts_its_line = bool(text[len(before) : start].strip(" \t"))
+        if after.startswith(("\r", "\n")) or (is_last and not starts_its_line):
             self.text = before + text[end:]
         else:
             self.text = text[:start] + after
