@@ -6,8 +6,6 @@ def run() -> None:
     gc.disable()
     from fourgate.cli import main
 
-    gc.freeze()
-    gc.enable()
     main(prog_name="fourgate")
 
 

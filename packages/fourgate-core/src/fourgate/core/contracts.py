@@ -1,7 +1,6 @@
 """A contract: which values to take from a call, and how to read its write back."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
@@ -22,8 +21,7 @@ MAX_SETTLE_MS = 600_000
 _KNOWN_BEFORE = ("arguments", "item")
 
 
-@dataclass(frozen=True, slots=True)
-class _Use:
+class _Use(NamedTuple):
     """Extracted names that a key refers to. An `early` one needs them before the call is sent."""
 
     place: str

@@ -4,7 +4,7 @@ import os
 import re
 from itertools import dropwhile
 from pathlib import Path
-from typing import Annotated, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias, get_args
 
 from pydantic import AfterValidator, Field, RootModel, ValidationInfo, WithJsonSchema
 
@@ -75,6 +75,12 @@ class ReadbackFile(RootModel, defer_build=True):  # type: ignore[type-arg]
     """readback.json"""
 
     root: Readback
+
+
+def build_readbacks() -> None:
+    """Build each type once. Left unbuilt, pydantic builds it anew in each model that holds it."""
+    for model in get_args(get_args(Readback)[0]):
+        model.model_rebuild()
 
 
 def load_readback(path: Path | str) -> Readback:

@@ -9,7 +9,7 @@ from pydantic import Discriminator, Field, Tag, model_validator
 from fourgate.core.contracts import Contract
 from fourgate.core.documents import Json
 from fourgate.core.expectations import RecordReadback
-from fourgate.core.readbacks import MAX_DELAY_MS
+from fourgate.core.readbacks import MAX_DELAY_MS, build_readbacks
 from fourgate.core.search_readbacks import McpReadback
 from fourgate.core.spec import Name, Spec, Variable, fault, load_document
 
@@ -80,4 +80,5 @@ class Contracts(Spec):
 
 
 def load_contracts(path: Path | str) -> Contracts:
+    build_readbacks()
     return load_document(Path(path), Contracts)

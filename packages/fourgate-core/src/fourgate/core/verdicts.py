@@ -1,7 +1,7 @@
 """The three outcomes of a check."""
 
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, TypeAlias
+from typing import ClassVar, Literal, NamedTuple, TypeAlias
 
 from fourgate.core.documents import Json
 from fourgate.core.reasons import Reason
@@ -10,8 +10,7 @@ Status: TypeAlias = Literal["pass", "fail", "unknown"]
 Recovery: TypeAlias = Literal["stop", "retry_once", "ask_user"]
 
 
-@dataclass(frozen=True, slots=True)
-class Mismatch:
+class Mismatch(NamedTuple):
     path: str
     expected: Json
     observed: Json

@@ -1,6 +1,6 @@
 """The messages that Fourgate itself sends, in the era that the other side speaks."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from fourgate.core import Json, JsonObject
 from fourgate.proxy.passage import object_at
@@ -20,8 +20,7 @@ METHOD_NOT_FOUND = -32601
 INTERNAL_ERROR = -32603
 
 
-@dataclass(frozen=True, slots=True)
-class Era:
+class Era(NamedTuple):
     """In the stateless era each request carries `meta`; in the handshake era there is none."""
 
     meta: JsonObject | None = None

@@ -3,8 +3,7 @@
 import gc
 import json
 import re
-from dataclasses import dataclass
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from fourgate.core import MIB, Json, JsonObject, Reason
 
@@ -24,8 +23,7 @@ _FALSE_START = re.compile(rb"\r(?=[ \t]*+[\[{])")
 _INFINITY = r'("(?:[^"\\]++|\\.)*+")|Infinity'
 
 
-@dataclass(frozen=True, slots=True)
-class Unreadable:
+class Unreadable(NamedTuple):
     """A frame past a limit. Its two ends usually still say who is waiting for it."""
 
     fault: str
@@ -53,8 +51,7 @@ class Unreadable:
         return re.match(_METHOD, self.head) is not None
 
 
-@dataclass(frozen=True, slots=True)
-class Unanswered:
+class Unanswered(NamedTuple):
     """In place of the responses to `ids`, when the exchange with a remote server failed."""
 
     ids: tuple[Json, ...]

@@ -1,8 +1,9 @@
 """Reading again until the record shows or time is up: many systems show a write a moment late."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import count
+from typing import NamedTuple
 
 import anyio
 
@@ -17,8 +18,7 @@ class LastingDoubt(Doubt):
     """A doubt that another attempt cannot clear."""
 
 
-@dataclass(frozen=True, slots=True)
-class Schedule:
+class Schedule(NamedTuple):
     attempts: int | None = None
     interval_ms: int | None = None
 

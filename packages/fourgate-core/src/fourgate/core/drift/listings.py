@@ -1,8 +1,8 @@
 """Lists of tools, as servers send them and as people save them."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from fourgate.core.documents import MIB, Json, JsonObject, read_json
 from fourgate.core.drift.values import spelled
@@ -11,8 +11,7 @@ from fourgate.core.errors import ConfigError
 MAX_LISTING_BYTES = 64 * MIB
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(NamedTuple):
     tools: dict[str, list[JsonObject]]
     instructions: str | None  # None if the file does not say
 

@@ -6,8 +6,8 @@ needs both an act and its object. Every gap in a rule is bounded, which keeps a 
 
 import re
 import unicodedata
-from dataclasses import dataclass
 from functools import cache, lru_cache
+from typing import NamedTuple
 
 from fourgate.core.drift.hidden import first_hidden, without_hidden
 from fourgate.core.drift.kinds import ChangeKind
@@ -132,8 +132,7 @@ _ACCENTS = re.compile("[\u0300-\u036f]")
 _SEPARATORS = re.compile(r'[\s_*`"-]+')
 
 
-@dataclass(frozen=True, slots=True)
-class Marker:
+class Marker(NamedTuple):
     kind: ChangeKind
     excerpt: str
 

@@ -2,8 +2,8 @@
 
 import shlex
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from fourgate.core import FourgateError, Json, JsonObject, nearest, one_line
 from fourgate.core.drift import Posture, by_name
@@ -14,8 +14,7 @@ from fourgate.proxy.pins.names import file_stem, fingerprint, state_dir
 from fourgate.proxy.pins.pinset import PinSet
 
 
-@dataclass(frozen=True)
-class Overview:
+class Overview(NamedTuple):
     tools: list[str]
     has_instructions: bool
     posture: Posture | None

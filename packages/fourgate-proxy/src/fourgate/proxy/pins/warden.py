@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from fourgate.core import FourgateError, Json
 from fourgate.core.drift import (
@@ -26,8 +26,7 @@ from fourgate.proxy.pins.store import PinStore
 RETRY_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class Ruling:
+class Ruling(NamedTuple):
     decision: Decision
     kinds: tuple[ChangeKind, ...]
     # When held: the pinned definition or instructions to show instead, or None to leave it out.
@@ -40,8 +39,7 @@ class Ruling:
         return self.decision is not Decision.ALLOW
 
 
-@dataclass(frozen=True)
-class Judgement:
+class Judgement(NamedTuple):
     # Every listed name, and for a complete list every pinned tool that is absent.
     tools: Mapping[str, Ruling]
     first_pinned: tuple[str, ...]
