@@ -39,6 +39,7 @@ values = st.recursive(
         ("2027-01-05T10:00:00Z", "2027-01-05T10:00:00.000+00:00"),
         ("2027-01-05T10:00:00Z", "2027-01-05 05:00-0500"),
         ({"a": ["1 "]}, {"a": [1]}),
+        ("0.00000001", 1e-8),
     ],
 )
 def test_equivalent_forgives_a_spelling_that_exact_does_not(sent, stored):

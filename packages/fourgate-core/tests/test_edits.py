@@ -33,6 +33,13 @@ def shown(before, edits, stored, overlapped=False):
             "edit_unclear",
         ),
         ("x\n\tif a:\n\t\tb\n", [("if a:\n  b", "if c:\n  d")], "x\n\tif c:\n\t\td\n", True),
+        ("\ta\n\tb", [("a\nb", "c\nd")], "\tc\n\td", True),
+        ("\ta\n\tb", [("a\nb", "c\nd")], "\tc\nd", "edit_unclear"),
+        ("\ta\n\tb", [("a\nb", " c\nd")], "\tc\n\td", "edit_unclear"),
+        # The same lines stand elsewhere too, and only there are they nested as sent.
+        ("c\n d\na\n\tb", [("a\n b", "c\n d")], "c\n d\nc\nd", "edit_unclear"),
+        ("a\n\tb\nc\n d", [("a\n b", "c\n d")], "c\nd\nc\n d", "edit_unclear"),
+        ("y\nc\n d\nx\na\n\tb", [("a\n b", "c\n d")], "y\nc\n d\nx\nc\n\td", True),
         ("  a\n  b", [("a\nb", "c d")], "c\nd", "edit_unclear"),
         ("a", [("x", "y")], "y", "edit_unclear"),
         ("  if a:\n    b\n", [("if a:\n  b", "if c:\n  d")], "  if c:\n    d\n", True),
@@ -83,6 +90,7 @@ UNSURE = "calls_overlapped"
         ("a\nb\nc", [("a", "x"), ("x", "y")], "y\nb\nz", UNSURE),
         ("a\nb", [("a", "a")], "a\nz", UNSURE),
         ("a\nb", [("a", "x"), ("b", "b")], "x\nb\nz", True),
+        ("a\nb", [("a", "x")], "x", True),
         # The other call's text only begins or ends like this one's.
         ("v = 1\n", [("v = 1", "v = 2")], "v = 25\n", UNSURE),
         ("end", [("end", "x\nend")], "max\nend", UNSURE),

@@ -97,7 +97,10 @@ def test_values_that_were_not_sent_are_skipped_but_never_all_of_them():
     ("record", "expected"),
     [
         ({"id": 1}, "fail record_present"),
+        ([{"id": 1}], "fail record_present"),
         ({}, "unknown readback_unconfirmed"),
+        ([], "unknown readback_unconfirmed"),
+        ({"error": "Later."}, "unknown readback_unconfirmed"),
         ({"data": None}, "unknown readback_unconfirmed"),
         ({"results": [], "total": 0}, "unknown readback_unconfirmed"),
         ({"success": False, "message": "Later."}, "unknown readback_unconfirmed"),

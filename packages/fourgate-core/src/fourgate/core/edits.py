@@ -98,15 +98,20 @@ def _plain(text: str, loose: bool) -> str:
 
 
 def _nests_alike(new: str, stored: str) -> bool:
-    """Whether the lines of `new` step in and out in `stored` as they were sent, if it has them."""
-    before, found, _ = _plain(stored, loose=True).partition(_plain(new, loose=True) or _END)
-    lines = zip(new.split("\n"), stored.split("\n")[before.count("\n") :], strict=False)
-    depths = [
-        [len(line) - len(line.lstrip()) for line in pair] for pair in lines if pair[0].strip()
-    ]
-    return not found or all(
-        (sent > a, sent < a) == (kept > b, kept < b) for (a, b), (sent, kept) in pairwise(depths)
-    )
+    """Whether the lines of `new` step in and out as they were sent, wherever `stored` has them."""
+    sent = [(n, _depth(line)) for n, line in enumerate(new.split("\n")) if line.strip()]
+    kept, start = [_depth(line) for line in stored.split("\n")], 0
+    for gap in _plain(stored, loose=True).split(_plain(new, loose=True) or _END)[:-1]:
+        start += gap.count("\n")
+        depths = [(depth, kept[start + n]) for n, depth in sent]
+        if any((c > a, c < a) != (d > b, d < b) for (a, b), (c, d) in pairwise(depths)):
+            return False
+        start += new.count("\n")
+    return True
+
+
+def _depth(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _steps(text: str, edits: list[Edit]) -> Iterator[tuple[str, str, str, str]]:
