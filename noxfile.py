@@ -117,6 +117,9 @@ def lowest(session: nox.Session) -> None:
         for path in [*ROOT.glob("tests/**/*.py"), *ROOT.glob("packages/*/tests/**/*.py")]
         if re.search(r"(?m)^(from|import) mcp\b", path.read_text(encoding="utf-8"))
     ]
-    # The committed JSON Schemas are as the latest pydantic spells them.
-    ignored += ["-k", "not test_generated_files_are_current"]
+    left_out = [
+        *("the_sdks_schemas", "the_sdks_server", "python_script_alone"),  # they start its server
+        "generated_files_are_current",  # the JSON Schemas are as the latest pydantic spells them
+    ]
+    ignored += ["-k", f"not ({' or '.join(left_out)})"]
     session.run("pytest", "-n", "auto", *ignored, *session.posargs)

@@ -109,6 +109,7 @@ def test_equivalent_keeps_apart_what_may_mean_something_else(sent, stored):
         ("contains", {"a": 1}, {"a": "1", "b": 2}, True),
         ("contains", {"a": None}, {"b": 2}, False),
         ("contains", "a", None, False),
+        ("set", [1, 2.0], ["2", 1.0], True),
     ],
 )
 def test_set_and_contains(match, sent, stored, holds):
