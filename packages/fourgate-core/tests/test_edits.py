@@ -40,6 +40,7 @@ def shown(before, edits, stored, overlapped=False):
         ("c\n d\na\n\tb", [("a\n b", "c\n d")], "c\n d\nc\nd", "edit_unclear"),
         ("a\n\tb\nc\n d", [("a\n b", "c\n d")], "c\nd\nc\n d", "edit_unclear"),
         ("y\nc\n d\nx\na\n\tb", [("a\n b", "c\n d")], "y\nc\n d\nx\nc\n\td", True),
+        ("c\nd\na\n\tb", [("a\n b", "c\n d")], "c\nd\na\n\tb", False),
         ("  a\n  b", [("a\nb", "c d")], "c\nd", "edit_unclear"),
         ("a", [("x", "y")], "y", "edit_unclear"),
         ("  if a:\n    b\n", [("if a:\n  b", "if c:\n  d")], "  if c:\n    d\n", True),

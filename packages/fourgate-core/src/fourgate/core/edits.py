@@ -65,9 +65,12 @@ class EditedText(str):
 
     def is_stored_in(self, stored: str) -> bool:
         """Raises Doubt where the text is evidence of neither."""
-        shown = self._is_shown_in(_plain(stored, self._loose))
-        if shown and self._loose and not all(_nests_alike(new, stored) for new in self._as_sent):
-            raise Doubt(Reason.EDIT_UNCLEAR)
+        plain = _plain(stored, self._loose)
+        shown = self._is_shown_in(plain)
+        if shown and self._loose:
+            kept = [_depth(line) for line in stored.split("\n")]
+            if not all(_nests_alike(new, plain, kept) for new in self._as_sent):
+                raise Doubt(Reason.EDIT_UNCLEAR)
         return shown
 
     def _is_shown_in(self, stored: str) -> bool:
@@ -97,11 +100,14 @@ def _plain(text: str, loose: bool) -> str:
     return "\n".join(line.strip() for line in text.split("\n")) if loose else text
 
 
-def _nests_alike(new: str, stored: str) -> bool:
-    """Whether the lines of `new` step in and out as they were sent, wherever `stored` has them."""
+def _nests_alike(new: str, stored: str, kept: list[int]) -> bool:
+    """Whether the lines of `new` step in and out as they were sent, wherever `stored` has them.
+
+    `stored` comes without its indentation, and `kept` is the depth of each of its lines.
+    """
     sent = [(n, _depth(line)) for n, line in enumerate(new.split("\n")) if line.strip()]
-    kept, start = [_depth(line) for line in stored.split("\n")], 0
-    for gap in _plain(stored, loose=True).split(_plain(new, loose=True) or _END)[:-1]:
+    start = 0
+    for gap in stored.split(_plain(new, loose=True) or _END)[:-1]:
         start += gap.count("\n")
         depths = [(depth, kept[start + n]) for n, depth in sent]
         if any((c > a, c < a) != (d > b, d < b) for (a, b), (c, d) in pairwise(depths)):

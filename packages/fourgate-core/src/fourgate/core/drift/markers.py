@@ -144,7 +144,7 @@ def find_markers(text: str) -> list[Marker]:
 
 
 def _scan(text: str) -> tuple[Marker, ...]:
-    plain = _aside().sub(r"\1 ", _plain(text))
+    plain = re.sub(_ASIDE, r"\1 ", _plain(text))
     found = {kind: match[0] for kind, rule in _rules().items() if (match := rule.search(plain))}
     if hidden := first_hidden(text):
         found[ChangeKind.HIDDEN_CHARACTERS] = hidden
@@ -159,11 +159,6 @@ def _plain(text: str) -> str:
     forms = {ord(c): unicodedata.normalize("NFKD", c) for c in set(text) if not c.isascii()}
     text = without_hidden(text).translate(forms).casefold().translate(_LOOKALIKES)
     return _SEPARATORS.sub(" ", _ACCENTS.sub("", text))
-
-
-@cache
-def _aside() -> re.Pattern[str]:
-    return re.compile(_ASIDE)
 
 
 @cache
