@@ -204,7 +204,7 @@ def test_verifier_works_alone_from_its_folder(venv, clone):
 @pytest.mark.parametrize("member", MEMBERS)
 def test_package_installs_alone_and_all_of_it_imports(venv, clone, member):
     venv.uv_install(clone / "packages" / member)
-    needs_an_extra = "fourgate.proxy.telemetry"
+    needs_an_extra = "fourgate.proxy._runtime.telemetry"
     source = venv.run("python", "-c", IMPORT_EVERYTHING, member.replace("-", "."), needs_an_extra)
     assert Path(source.strip()).is_relative_to(venv.home)
     assert "fourgate" not in venv.installed()

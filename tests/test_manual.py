@@ -6,6 +6,7 @@
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
 import sys
@@ -18,6 +19,7 @@ from uv import find_uv_bin
 from support.commands import fourgate
 from support.gitea import REPOSITORY, running_gitea
 from support.manual import (
+    ACCOUNTED,
     PAGES,
     Example,
     assert_shown,
@@ -28,6 +30,7 @@ from support.manual import (
     python,
     read,
     runnable,
+    runs,
     sh,
 )
 from support.programs import npm_bin, require, run
@@ -42,25 +45,27 @@ NOX = re.compile(r"(\w+=\S+ )*(uv run )?nox\b")
 FILESYSTEM = "@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem"
 
 # test_operating.py takes these from their pages, and runs them against Gitea.
-ACCOUNTED = [
+ACCOUNTED += [
     Example(page, f"fourgate {step} ")
     for page in ("README.md", "docs/operating.md")
     for step in ("init", "doctor", "scan", "guard --contracts", "summary")
 ]
 
 
-def runs(*pages, **parts):
-    """Runs the test for each page, with an argument for each of the page's examples named here."""
-    rows = [[Example(page, part) for part in parts.values()] for page in pages]
-    ACCOUNTED.extend(example for row in rows for example in row)
-    return pytest.mark.parametrize(list(parts), rows, ids=pages)
+@pytest.fixture(scope="module")
+def accounted():
+    """Every example that some test runs, whichever test files were collected."""
+    for path in ROOT.glob("tests/**/test_*.py"):
+        if path != Path(__file__) and "@runs(" in path.read_text(encoding="utf-8"):
+            runpy.run_path(str(path))
+    return ACCOUNTED
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_each_command_and_example_has_a_test(page):
-    tested = {example.written for example in ACCOUNTED if example.page == page}
+def test_each_command_and_example_has_a_test(page, accounted):
+    tested = {example.written for example in accounted if example.page == page}
     left = [code for code in runnable(page) if code not in tested and not NOX.match(code)]
-    assert not left, "Run each in a test here, with @runs."
+    assert not left, "Run each in a test, with @runs."
     if any(language == "powershell" for language, _ in blocks(page)):
         assert "PowerShell lines have not been run" in " ".join(read(page).split())
 

@@ -97,7 +97,7 @@ def test_a_lock_that_is_never_released_is_waited_for_once(rig):
 
 
 def test_a_bug_that_follows_a_check_stops_the_guard_and_says_so(rig, api):
-    plant = "from fourgate.proxy import notices\nnotices.outcome_failed = None"
+    plant = "from fourgate.proxy._relay import notices\nnotices.outcome_failed = None"
     (rig.folder / "sitecustomize.py").write_text(plant)
     flags = [*rig.protect(create=contract(api.url)), "--mode", "enforce"]
     guard = rig.start(

@@ -162,7 +162,7 @@ def test_off_by_default_and_not_even_imported(rig, over_http):
     guard = rig.start(env=over_http.env | {"PYTHONPROFILEIMPORTTIME": "1"})
     guard.call()
     guard.close()
-    assert "fourgate.proxy.journal" in guard.stderr
+    assert "fourgate.proxy._runtime.log" in guard.stderr
     assert "opentelemetry" not in guard.stderr
     assert not over_http.exports
 

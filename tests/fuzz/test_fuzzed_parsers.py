@@ -20,10 +20,10 @@ from fourgate.core import (
     fill,
     validate_document,
 )
+from fourgate.core._contracts.templates import names_in
+from fourgate.core._matching.paths import look_up, values_at
 from fourgate.core.drift import diff_tool, first_sight, witness
-from fourgate.core.paths import look_up, values_at
-from fourgate.core.templates import names_in
-from fourgate.proxy.remote.bodies import Events
+from fourgate.proxy._transports.http.bodies import Events
 from fourgate.verify import find_packs, resources_of
 from support.drift_cases import CASES
 from support.fuzz import damaged, junk, mutated, words_in

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from fourgate.core import Failed, Passed, Reason, one_line
-from fourgate.proxy.actions import Verify
-from fourgate.proxy.wire import parse
+from fourgate.proxy._jsonrpc.framing import parse
+from fourgate.proxy._relay.actions import Verify
 from support.desk import Desk, call, reply, request, success
 from support.fuzz import damaged, mutated, words_in
 from support.rig import STATELESS, tool

@@ -3,9 +3,10 @@
 import json
 
 from fourgate.core import Contracts, OutcomeRecord, validate_document
-from fourgate.proxy import Settings, actions
+from fourgate.proxy import Settings
+from fourgate.proxy._relay import actions
+from fourgate.proxy._relay.relay import Relay
 from fourgate.proxy.pins import PinStore, Warden
-from fourgate.proxy.relay import Relay
 from support.rig import contract, tool
 
 

@@ -6,6 +6,8 @@ import sys
 import textwrap
 from dataclasses import dataclass
 
+import pytest
+
 from support.programs import require, run
 from support.rig import ROOT, Guard
 
@@ -70,6 +72,17 @@ class Example:
     def assert_prints(self, output, numbers_vary=False):
         prompt = f"$ {self.written}\n"
         assert_shown(block(self.page, prompt).partition(prompt)[2], output, numbers_vary)
+
+
+# The examples that some test runs.
+ACCOUNTED = []
+
+
+def runs(*pages, **parts):
+    """Runs the test for each page, with an argument for each of the page's examples named here."""
+    rows = [[Example(page, part) for part in parts.values()] for page in pages]
+    ACCOUNTED.extend(example for row in rows for example in row)
+    return pytest.mark.parametrize(list(parts), rows, ids=pages)
 
 
 def fill(text, *swaps):

@@ -45,6 +45,16 @@ def pypi_bin(requirements: str | Sequence[str], binary: str) -> Path:
     return venv_bin(_installed(["pypi", sys.version, *wanted], install), binary)
 
 
+def conda_bin(requirement: str, binary: str) -> Path:
+    """A program from a conda-forge package, such as `name=1.2`, which is installed on first use."""
+
+    def install(home: Path) -> None:
+        channel = ["--override-channels", "--channel", "conda-forge"]
+        run(require("micromamba"), "create", "-qy", "--prefix", home, *channel, requirement)
+
+    return _program(_installed(["conda", requirement], install) / "bin", binary)
+
+
 def venv_bin(venv: Path, binary: str) -> Path:
     """A program in a virtual environment."""
     return _program(venv / ("Scripts" if os.name == "nt" else "bin"), binary)

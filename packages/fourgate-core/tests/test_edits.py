@@ -3,7 +3,7 @@ import random
 import pytest
 
 from fourgate.core import Doubt
-from fourgate.core.edits import EditedText, Overlap
+from fourgate.core._matching.edits import EditedText, Overlap
 from support.readbacks import argument, contract, http
 
 

@@ -1,7 +1,7 @@
 import asyncio
 import os
 
-from fourgate.proxy.pipes import Outlet
+from fourgate.proxy._transports.pipes import Outlet
 
 
 def test_what_a_thread_writes_is_written_before_anything_else_happens(tmp_path):

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from fourgate.core import Failed, Overlap, Passed, Reason
-from fourgate.proxy.actions import ReadBefore, Verify
+from fourgate.proxy._relay.actions import ReadBefore, Verify
 from support.desk import Desk, call, reply, request, success
 from support.rig import verdict_in
 

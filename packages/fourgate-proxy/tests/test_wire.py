@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fourgate.proxy.wire import Framer, Unreadable, join_batch, parse, split_batch
+from fourgate.proxy._jsonrpc.framing import Framer, Unreadable, join_batch, parse, split_batch
 
 seeded = settings(derandomize=True, deadline=None, database=None)
 documents = st.recursive(

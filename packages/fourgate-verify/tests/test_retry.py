@@ -6,9 +6,9 @@ import selectors
 import anyio
 import pytest
 
-from fourgate.core import Doubt, Failed, Passed, Reason
-from fourgate.verify.probes import Probe, too_slow
-from fourgate.verify.retry import LastingDoubt, Schedule, read_until_sure
+from fourgate.core import Doubt, Failed, LastingDoubt, Passed, Reason
+from fourgate.verify._checks.probes import Probe, too_slow
+from fourgate.verify._checks.retry import Schedule, read_until_sure
 from support.readbacks import http, verdict
 
 MISSING = Failed(Reason.RECORD_MISSING)
@@ -28,19 +28,22 @@ def read(answer, *, latency=lambda now: 0.01, **keys):
     loop = asyncio.SelectorEventLoop(clock)
     loop.time = lambda: clock.now
 
+    readback = http("https://api.example.com", **{"attempts": None} | keys)
+
     class Script:
-        async def read(self, check, values):
+        timeout_ms = readback.timeout_ms
+
+        async def read(self, values, attempt):
             starts.append(round(clock.now, 3))
             await anyio.sleep(latency(clock.now))
             if isinstance(outcome := answer(starts[-1]), Doubt):
                 raise outcome
             return outcome
 
-    readback = http("https://api.example.com", **{"attempts": None} | keys)
-    probe = Probe.unread(readback, {})
+    probe = Probe.unread(Script(), {})
 
     async def attempt():
-        await probe.read(Script())
+        await probe.read(None)
         return probe.outcome, probe.final
 
     plan = (attempt, Schedule.of(readback), 2.0, too_slow(readback))

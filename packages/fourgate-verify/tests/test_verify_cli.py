@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from fourgate.verify.cli import main, verifier_protocol
+from fourgate.verify._cli import main, verifier_protocol
 from support.api import Api
 from support.programs import venv_bin
 from support.readbacks import http

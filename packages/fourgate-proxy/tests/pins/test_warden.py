@@ -167,7 +167,7 @@ def test_definition_too_deep_to_store_is_held_and_harms_no_other(store, start, d
 
 def test_error_in_the_differ_holds_that_tool_alone(start, monkeypatch):
     warden = start(A, B)
-    monkeypatch.setattr("fourgate.proxy.pins.changes.diff_tool", lambda *_: 1 / 0)
+    monkeypatch.setattr("fourgate.proxy.pins._changes.diff_tool", lambda *_: 1 / 0)
     rulings = rule(warden, WIDER, B)
     assert (rulings["a"].kinds, rulings["a"].shown) == (("internal-error",), A)
     assert not rulings["b"].held

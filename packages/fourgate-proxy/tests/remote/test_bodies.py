@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import pytest
 
-from fourgate.proxy.remote.bodies import Events, json_frame
+from fourgate.proxy._transports.http.bodies import Events, json_frame
 
 
 def read(stream, cuts=()):

@@ -15,7 +15,7 @@ import trustme
 
 from fourgate.core import MIB, Reason
 from fourgate.proxy import Remote, RemoteError, connect
-from fourgate.proxy.wire import MAX_FRAME, Unanswered, encode
+from fourgate.proxy._jsonrpc.framing import MAX_FRAME, Unanswered, encode
 from support.api import Api, Reply
 
 EVENTS = {"Content-Type": "text/event-stream"}

@@ -1,6 +1,6 @@
 import pytest
 
-from fourgate.proxy.remote.mirrors import Mirrors
+from fourgate.proxy._transports.http.message_headers import Mirrors
 
 
 def headers(properties, arguments):

@@ -1,25 +1,49 @@
 """Fourgate's decisions: contracts, comparison and verdicts. Tool drift is in `core.drift`."""
 
-from fourgate.core.baseline import Baseline, blocks_of, is_silent_empty, load_baseline, text_of
-from fourgate.core.comparison import Comparison
-from fourgate.core.contracts import Contract
-from fourgate.core.documents import MIB, Json, JsonObject, parse_json, read_json
-from fourgate.core.edits import Overlap
-from fourgate.core.errors import ConfigError, FourgateError
-from fourgate.core.expectations import RecordReadback, Values
-from fourgate.core.http_readbacks import Auth, GithubIssueReadback, HttpReadback
-from fourgate.core.packs import Pack, Setting
-from fourgate.core.paths import Gap, look_up
-from fourgate.core.readbacks import (
-    MAX_DELAY_MS,
-    Check,
-    Readback,
-    ReadbackFile,
-    VerifierCommand,
-    load_readback,
+from fourgate.core._contracts.baseline import (
+    Baseline,
+    blocks_of,
+    is_silent_empty,
+    load_baseline,
+    text_of,
 )
-from fourgate.core.reasons import Reason
-from fourgate.core.records import (
+from fourgate.core._contracts.contract import Contract
+from fourgate.core._contracts.contracts_file import Contracts, load_contracts
+from fourgate.core._contracts.pack import Pack, Setting
+from fourgate.core._contracts.selectors import Selector, Sources
+from fourgate.core._contracts.templates import TEMPLATE_NAME, fill, fill_text, names_in
+from fourgate.core._files.atomic import write_atomically
+from fourgate.core._files.errors import ConfigError, FourgateError
+from fourgate.core._files.json_files import MIB, Json, JsonObject, parse_json, read_json
+from fourgate.core._files.models import (
+    LocalPath,
+    Name,
+    Printable,
+    Spec,
+    Variable,
+    fault,
+    load_document,
+    nearest,
+    validate_document,
+)
+from fourgate.core._files.text import one_line, visible
+from fourgate.core._matching.comparison import Comparison, Match
+from fourgate.core._matching.edits import Overlap
+from fourgate.core._matching.paths import Gap, look_up
+from fourgate.core._readbacks.base import (
+    Attempt,
+    CallContext,
+    Connection,
+    Readback,
+    Resource,
+    Values,
+)
+from fourgate.core._readbacks.command import MAX_DELAY_MS, VerifierCommand
+from fourgate.core._readbacks.document import DocumentReadback, Index
+from fourgate.core._readbacks.record import RecordReadback
+from fourgate.core._readbacks.types import AnyReadback, ReadbackFile, load_readback
+from fourgate.core._readbacks.urls import PLACEHOLDER, check_url, fill_url, is_loopback
+from fourgate.core._results.log_records import (
     GateRecord,
     HintRecord,
     Mode,
@@ -28,32 +52,10 @@ from fourgate.core.records import (
     Record,
     SilentEmptyRecord,
 )
-from fourgate.core.runtime import Contracts, load_contracts
-from fourgate.core.scan_reports import (
-    NOT_RUN,
-    TOOL_NOT_DISCOVERED,
-    Evidence,
-    FieldDifference,
-    ScanReport,
-    ScanRow,
-)
-from fourgate.core.search_readbacks import FileReadback, Index, McpReadback, SqlReadback
-from fourgate.core.selectors import Selector, Sources
-from fourgate.core.spec import (
-    Name,
-    Spec,
-    Variable,
-    fault,
-    load_document,
-    nearest,
-    validate_document,
-)
-from fourgate.core.templates import TEMPLATE_NAME, fill, fill_text
-from fourgate.core.text import one_line, visible
-from fourgate.core.urls import check_url, is_loopback
-from fourgate.core.verdicts import (
+from fourgate.core._results.outcomes import (
     Doubt,
     Failed,
+    LastingDoubt,
     Mismatch,
     Outcome,
     Passed,
@@ -62,35 +64,47 @@ from fourgate.core.verdicts import (
     Trace,
     Unknown,
 )
+from fourgate.core._results.reasons import Reason
+from fourgate.core._results.scan_report import (
+    NOT_RUN,
+    TOOL_NOT_DISCOVERED,
+    Evidence,
+    FieldDifference,
+    ScanReport,
+    ScanRow,
+)
 
 __all__ = [
     "MAX_DELAY_MS",
     "MIB",
     "NOT_RUN",
+    "PLACEHOLDER",
     "TEMPLATE_NAME",
     "TOOL_NOT_DISCOVERED",
-    "Auth",
+    "AnyReadback",
+    "Attempt",
     "Baseline",
-    "Check",
+    "CallContext",
     "Comparison",
     "ConfigError",
+    "Connection",
     "Contract",
     "Contracts",
+    "DocumentReadback",
     "Doubt",
     "Evidence",
     "Failed",
     "FieldDifference",
-    "FileReadback",
     "FourgateError",
     "Gap",
     "GateRecord",
-    "GithubIssueReadback",
     "HintRecord",
-    "HttpReadback",
     "Index",
     "Json",
     "JsonObject",
-    "McpReadback",
+    "LastingDoubt",
+    "LocalPath",
+    "Match",
     "Mismatch",
     "Mode",
     "Name",
@@ -100,12 +114,14 @@ __all__ = [
     "Overlap",
     "Pack",
     "Passed",
+    "Printable",
     "Readback",
     "ReadbackFile",
     "Reason",
     "Record",
     "RecordReadback",
     "Recovery",
+    "Resource",
     "ScanReport",
     "ScanRow",
     "Selector",
@@ -113,7 +129,6 @@ __all__ = [
     "SilentEmptyRecord",
     "Sources",
     "Spec",
-    "SqlReadback",
     "Status",
     "Trace",
     "Unknown",
@@ -125,6 +140,7 @@ __all__ = [
     "fault",
     "fill",
     "fill_text",
+    "fill_url",
     "is_loopback",
     "is_silent_empty",
     "load_baseline",
@@ -132,6 +148,7 @@ __all__ = [
     "load_document",
     "load_readback",
     "look_up",
+    "names_in",
     "nearest",
     "one_line",
     "parse_json",
@@ -139,4 +156,5 @@ __all__ = [
     "text_of",
     "validate_document",
     "visible",
+    "write_atomically",
 ]

@@ -1,7 +1,7 @@
 """The MCP proxy that runs Fourgate's outcome guard and drift gate. Pins are in `proxy.pins`."""
 
 from fourgate.core.drift import Posture
-from fourgate.proxy.client import (
+from fourgate.proxy._client import (
     RemoteError,
     ServerEnded,
     ServerNotStarted,
@@ -9,12 +9,12 @@ from fourgate.proxy.client import (
     Session,
     connect,
 )
-from fourgate.proxy.guard import run_guard
-from fourgate.proxy.process import Command
-from fourgate.proxy.remote import Remote
-from fourgate.proxy.settings import Settings, label_fault
-from fourgate.proxy.upstream import ServerError, Target
-from fourgate.proxy.wrapping import wrap
+from fourgate.proxy._inprocess.wrap import wrap
+from fourgate.proxy._runtime.stdio import run_guard
+from fourgate.proxy._settings import Settings, label_fault
+from fourgate.proxy._transports.base import ServerError, Target
+from fourgate.proxy._transports.http import Remote
+from fourgate.proxy._transports.subprocess import Command
 
 __all__ = [
     "Command",

@@ -1,11 +1,10 @@
 """Writing a report so that only its owner can read it, and never in part."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from fourgate.core import FourgateError
+from fourgate.core import FourgateError, write_atomically
 
 
 def write_private(path: Path, text: str, *, inputs: Iterable[Path] = ()) -> None:
@@ -17,20 +16,7 @@ def write_private(path: Path, text: str, *, inputs: Iterable[Path] = ()) -> None
             # Renaming over a device or a pipe would remove it.
             if not path.is_file():
                 raise FourgateError(f"{path}: not a regular file. Name a file for the report.")
-        _replace(Path(os.path.realpath(path)), text)
+        Path(os.path.realpath(path)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, text.encode())
     except OSError as error:
         raise FourgateError(f"{path}: cannot be written: {error.strerror}.") from error
-
-
-def _replace(path: Path, text: str) -> None:
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".fourgate-")
-    draft = Path(name)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(text.encode())
-            file.flush()
-            os.fsync(descriptor)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)

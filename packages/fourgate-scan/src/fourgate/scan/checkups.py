@@ -7,15 +7,11 @@ from pathlib import Path
 
 from fourgate.core import (
     Contract,
-    FileReadback,
-    GithubIssueReadback,
-    HttpReadback,
     JsonObject,
-    McpReadback,
+    Readback,
     Reason,
     RecordReadback,
     Selector,
-    SqlReadback,
     VerifierCommand,
     nearest,
 )
@@ -34,17 +30,15 @@ def check_readback(contract: Contract) -> Iterator[Note]:
         return
     yield Note("OK", f"the {check.type} read-back is valid")
     yield from _places(check)
-    yield from _timing(contract, check)
-    yield from _failure_reasons(contract, check)
+    if isinstance(check, RecordReadback):
+        yield from _timing(contract, check)
+        yield from _failure_reasons(contract, check)
 
 
-def _places(check: RecordReadback) -> Iterator[Note]:
-    if isinstance(check, McpReadback):
+def _places(check: Readback) -> Iterator[Note]:
+    if check.evidence == "same_server":
         yield Note("INFO", "it reads through the same server, which is weaker evidence")
-    paths = check.roots if isinstance(check, FileReadback) else []
-    if isinstance(check, SqlReadback) and check.sqlite:
-        paths = [check.sqlite]
-    for path in paths:
+    for path in check.local_paths:
         if not os.access(path, os.F_OK):
             yield Note("INFO", f"{path} does not exist yet")
         elif not os.access(path, os.R_OK):
@@ -60,7 +54,7 @@ def _command(verifier: VerifierCommand) -> Iterator[Note]:
     for script in [word for word in words if not word.startswith("-")][:1]:
         if script.endswith(_SCRIPTS) and not os.path.isfile(folder / script):  # noqa: PTH113
             yield Note("FAIL", f"the verifier's script {script} is not found", mend)
-    if any(Path(word).parent == BUILT_IN_PACKS for word in words):
+    if any(Path(word).is_relative_to(BUILT_IN_PACKS) for word in words):
         yield Note("OK", "the pack's verifier only reads")
         return
     yield Note(
@@ -83,7 +77,7 @@ def _timing(contract: Contract, check: RecordReadback) -> Iterator[Note]:
 def _failure_reasons(contract: Contract, check: RecordReadback) -> Iterator[Note]:
     possible = [Reason.RECORD_PRESENT if check.expect == "absent" else Reason.FIELD_MISMATCH]
     if check.expect == "present":
-        if not (mend := _to_detect_absence(check)):
+        if not (mend := check.key_needed_to_see_absence):
             possible.append(Reason.RECORD_MISSING)
         elif contract.allows(Reason.RECORD_MISSING):
             message = "no status means record_missing, so a lost write will be UNKNOWN, not FAIL"
@@ -92,15 +86,6 @@ def _failure_reasons(contract: Contract, check: RecordReadback) -> Iterator[Note
         if not contract.allows(reason):
             message = f"{reason} is not an allowed failure reason, so it will be UNKNOWN"
             yield Note("WARN", message, f'Add "{reason}" to allowed_failure_reasons.')
-
-
-def _to_detect_absence(check: RecordReadback) -> str:
-    """The setting that this read-back lacks, if it cannot tell that a record is missing."""
-    if isinstance(check, HttpReadback) and not check.missing_statuses:
-        return '"missing_statuses": [404]'
-    if isinstance(check, GithubIssueReadback) and not check.missing_is_fail:
-        return '"missing_is_fail": true'
-    return ""
 
 
 def check_selectors(contract: Contract, tool: JsonObject) -> Iterator[Note]:

@@ -16,12 +16,11 @@ from pydantic import (
 )
 
 from fourgate.core import (
+    AnyReadback,
     ConfigError,
     Contract,
     JsonObject,
-    McpReadback,
     Name,
-    Readback,
     Spec,
     Variable,
     fault,
@@ -105,7 +104,7 @@ class Case(Spec):
 
     tool: Name
     arguments: JsonObject
-    readback: Readback | None = None  # before the contract, which is built with it
+    readback: AnyReadback | None = None  # before the contract, which is built with it
     outcome_contract: Contract
 
     _unused_credentials: set[str] = PrivateAttr(default_factory=set)
@@ -155,7 +154,7 @@ class ScanContract(Spec):
                 hint = nearest(case.tool, self.write_tools)
                 raise fault(f"cases.{place}.tool", f'"{case.tool}" is not in write_tools. {hint}')
             reads = case.outcome_contract.reads
-            if any(isinstance(read, McpReadback) and read.tool in allowed for read in reads):
+            if any(read.tool_call and read.tool_call[0] in allowed for read in reads):
                 raise fault(f"cases.{place}.readback.tool", "is in write_tools. Name a read tool.")
         return self
 

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fourgate.core import ConfigError, Contract, FourgateError, Json, McpReadback, nearest
+from fourgate.core import ConfigError, Contract, FourgateError, Json, nearest
 from fourgate.core.drift import ChangeKind, Posture, by_name, first_sight
 from fourgate.proxy import Settings, Target, connect
 from fourgate.proxy.pins import PinStore, Subject, Warden, pin_key
 from fourgate.scan.checkups import check_readback, check_selectors
 from fourgate.scan.findings import Finding, Note, findings, server_fault
 from fourgate.scan.redaction import Redactor, for_terminal
-from fourgate.scan.stderr import Overheard
+from fourgate.scan.stderr import StderrCapture
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def _visit(
 ) -> tuple[_Offer | None, list[Note]]:
     if target is None:
         return None, [Note("SKIP", "no server was named. Give its command after --, or --url")]
-    server = Overheard(target)
+    server = StderrCapture(target)
     try:
         with server:
             offer = asyncio.run(_fetch(server.target, settings))
@@ -110,7 +110,7 @@ def _server(settings: Settings, offer: _Offer) -> Iterator[Note]:
         message = f"the server prints other text than messages on stdout: {offer.noise[0]}"
         yield Note("WARN", message, "Make it log to stderr. The guard moves such lines there.")
     reads = [read for _, contract in _contracts(settings) for read in contract.reads]
-    read_tools = {read.tool: None for read in reads if isinstance(read, McpReadback)}
+    read_tools = {read.tool_call[0]: None for read in reads if read.tool_call}
     for name in [*_protected(settings), *read_tools]:
         if name in tools:
             yield Note("OK", f"{name} is listed by the server")

@@ -14,7 +14,7 @@ from fourgate.proxy import Command, ServerError, Session, Target, connect
 from fourgate.scan.findings import Finding, Note, findings, server_fault
 from fourgate.scan.redaction import for_terminal
 from fourgate.scan.schemas import sample
-from fourgate.scan.stderr import Overheard
+from fourgate.scan.stderr import StderrCapture
 
 PROBE_SECONDS = 10.0
 _USUAL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
@@ -23,7 +23,7 @@ _USUAL_NAME = re.compile(r"[A-Za-z0-9_.-]{1,128}")
 def preflight(target: Target, probes: Sequence[str] = ()) -> list[Finding]:
     """The findings on a server. The tools in `probes`, and no others, are really called."""
     redactor = for_terminal(target=target)
-    with Overheard(target) as server:
+    with StderrCapture(target) as server:
         flight = _Flight(server.target)
         asyncio.run(flight.run(probes))
     if flight.crashed:

@@ -37,7 +37,7 @@ from fourgate.proxy.pins import PinStore, Warden, pin_key
 from fourgate.scan.contracts import Case, load_scan
 from fourgate.scan.redaction import for_terminal
 from fourgate.scan.rows import Rows
-from fourgate.scan.stderr import Overheard
+from fourgate.scan.stderr import StderrCapture
 from fourgate.verify import CallContext, Verifier, host
 
 
@@ -68,7 +68,7 @@ class Scan:
 
     def run(self) -> ScanReport:
         """A row for every case, even after a stop signal. Raises ServerNotStarted."""
-        with Overheard(self._target) as server:
+        with StderrCapture(self._target) as server:
             fault = asyncio.run(self._run(server.target))
         if fault:
             for line in [fault, *(f"stderr: {x}" for x in server.last_lines(self._make.redactor))]:

@@ -14,7 +14,7 @@ SHOWN_LINES = 10
 DRAIN_SECONDS = 1.0
 
 
-class Overheard:
+class StderrCapture:
     """Connect to `target` inside the block. Afterwards, `last_lines` has the end of its stderr."""
 
     def __init__(self, target: Target) -> None:

@@ -1,10 +1,10 @@
 """Pins: the trusted definitions of a server's tools, how they are judged, and their review."""
 
-from fourgate.proxy.pins.changes import Proposal, Subject
-from fourgate.proxy.pins.formats import Event, LedgerEntry, PinFile
-from fourgate.proxy.pins.names import pin_key, state_dir
-from fourgate.proxy.pins.store import Overview, PinStore
-from fourgate.proxy.pins.warden import Judgement, Ruling, Warden
+from fourgate.proxy.pins._changes import Proposal, Subject
+from fourgate.proxy.pins._formats import Event, LedgerEntry, PinFile
+from fourgate.proxy.pins._names import pin_key, state_dir
+from fourgate.proxy.pins._store import Overview, PinStore
+from fourgate.proxy.pins._warden import Judgement, Ruling, Warden
 
 __all__ = [
     "Event",

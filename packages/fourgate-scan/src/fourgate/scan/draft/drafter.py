@@ -28,7 +28,7 @@ from fourgate.scan.draft.openapi import OpenApi
 from fourgate.scan.draft.routes import RECORD_ID, Read, Route
 from fourgate.scan.draft.values import Value, argument, given_locators, ids_in, locators
 from fourgate.scan.redaction import Redactor, for_terminal
-from fourgate.scan.stderr import Overheard
+from fourgate.scan.stderr import StderrCapture
 from fourgate.verify import Verifier, host
 
 MAX_READS, MAX_PROOFS = 18, 3
@@ -58,7 +58,7 @@ class Drafter:
         server = None
         try:
             withheld = self._prepare()
-            with Overheard(self._brief.target) as server:
+            with StderrCapture(self._brief.target) as server:
                 contract = asyncio.run(self._run(server.target, withheld))
             self._save(contract)
         except FourgateError as error:

@@ -4,14 +4,20 @@ import json
 import os
 import shutil
 import stat
-import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
 from fourgate.cli.wiring.documents import Document
-from fourgate.core import ConfigError, FourgateError, JsonObject, Spec, load_document
+from fourgate.core import (
+    ConfigError,
+    FourgateError,
+    JsonObject,
+    Spec,
+    load_document,
+    write_atomically,
+)
 from fourgate.proxy.pins import state_dir
 
 
@@ -53,26 +59,24 @@ def check_writable(document: Document) -> None:
 def save(document: Document, receipts: Mapping[str, Receipt]) -> Path:
     """Back the file up, replace it in one step, and return the backup's path."""
     target, backups = document.path.resolve(), state_dir() / "backups"
+
+    def make_like_the_original(draft: Path) -> None:
+        old, new = target.stat(), draft.stat()
+        if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
+            shutil.chown(draft, old.st_uid, old.st_gid)
+        shutil.copymode(target, draft)
+        check_writable(document)
+
+    moment = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
+    backup = backups / f"{moment}-{os.urandom(4).hex()}-{document.path.name}"
     try:
         backups.mkdir(mode=0o700, parents=True, exist_ok=True)
-        name = time.strftime("%Y%m%dT%H%M%SZ-", time.gmtime())
-        backup = _new_private_file(backups, document.data, name, f"-{document.path.name}")
-        draft = _new_private_file(target.parent, document.encoded())
-        try:
-            old, new = target.stat(), draft.stat()
-            if (old.st_uid, old.st_gid) != (new.st_uid, new.st_gid):
-                shutil.chown(draft, old.st_uid, old.st_gid)
-            shutil.copymode(target, draft)
-            check_writable(document)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        write_atomically(backup, document.data)
+        write_atomically(target, document.encoded(), before_replacing=make_like_the_original)
         for label, receipt in receipts.items():
             path = _receipt_path(label)
             path.parent.mkdir(mode=0o700, exist_ok=True)
-            _new_private_file(
-                path.parent, json.dumps(receipt.model_dump(exclude_none=True)).encode()
-            ).replace(path)
+            write_atomically(path, json.dumps(receipt.model_dump(exclude_none=True)).encode())
     except OSError as error:
         place = error.filename or target
         raise FourgateError(f"{place}: cannot be written: {error.strerror}.") from error
@@ -81,18 +85,3 @@ def save(document: Document, receipts: Mapping[str, Receipt]) -> Path:
 
 def _receipt_path(label: str) -> Path:
     return state_dir() / "wiring" / f"{label}.json"
-
-
-def _new_private_file(
-    folder: Path, data: bytes, prefix: str = ".fourgate-", suffix: str = ""
-) -> Path:
-    descriptor, name = tempfile.mkstemp(suffix, prefix, folder)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-    except OSError:
-        Path(name).unlink()
-        raise
-    return Path(name)

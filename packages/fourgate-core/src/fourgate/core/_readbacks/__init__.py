@@ -1,0 +1,1 @@
+"""What every type of read-back has in common, and how a type is found by its name."""

@@ -1,0 +1,1 @@
+"""Verdicts, their reasons, and the records and reports that hold them."""

@@ -1,0 +1,1 @@
+"""Comparing two JSON Schemas: what they accept, and how they are worded."""

@@ -1,0 +1,1 @@
+"""Finding example arguments that prove that a change breaks callers."""

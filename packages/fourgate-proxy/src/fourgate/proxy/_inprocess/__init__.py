@@ -1,0 +1,1 @@
+"""`wrap()`: the relay inside the caller's own program, attached to the SDK's client."""

@@ -1,0 +1,148 @@
+"""`wrap()`: both gates on a client of the official SDK, with no process in between."""
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
+
+from fourgate.core import ConfigError, Contracts, Mode, load_contracts
+from fourgate.core.drift import Posture
+from fourgate.proxy._runtime.log import Journal
+from fourgate.proxy._settings import Settings, label_fault
+
+if TYPE_CHECKING:
+    from fourgate.proxy._inprocess.sdk_hooks import Hooks
+
+S = TypeVar("S")
+
+
+def wrap(
+    session: S,
+    *,
+    server: str,
+    posture: Posture | str = Posture.GUARD,
+    contracts: Contracts | Path | str | None = None,
+    mode: Mode = "shadow",
+    log: Path | str | None = None,
+    pins: Path | str | None = None,
+    frozen: bool = False,
+    otel: bool = False,
+) -> S:
+    """Put a `ClientSession` or a `Client` behind both gates, and return it.
+
+    The options are those of `fourgate guard`. The object itself is changed, so that no reference to
+    it leads around the gates. It gains `aclose()`, and can be entered when it is open already.
+    """
+    if problem := label_fault(server or ""):
+        raise ConfigError(f"wrap: server: {problem}")
+    for name, value, choices in ("mode", mode, get_args(Mode)), ("posture", posture, [*Posture]):
+        if value not in choices:
+            raise ConfigError(f"wrap: {name}: {value!r} is not one of {', '.join(choices)}.")
+    settings = Settings(
+        server=server,
+        posture=Posture(posture),
+        contracts=load_contracts(contracts) if isinstance(contracts, str | Path) else contracts,
+        mode=mode,
+        log=Path(log).absolute() if log else None,
+        pins=Path(pins).absolute() if pins else None,
+        frozen=frozen,
+        otel=otel,
+    )
+    if not isinstance(settings.contracts, Contracts | None):
+        raise ConfigError("wrap: contracts: give the path of a contracts file.")
+    if _is_wrapped(session, settings):
+        return session
+    wrapping = _Wrapping(settings, Journal(settings, _to_stderr))
+    if hasattr(session, "_build_session"):
+        _wrap_client(session, wrapping)
+    elif hasattr(session, "send_request") and hasattr(session, "call_tool"):
+        _wrap_session(session, wrapping)
+    else:
+        kind = f"{type(session).__module__}.{type(session).__name__}"
+        raise ConfigError(f"wrap: {kind} is not the MCP SDK's ClientSession or Client. Pass one.")
+    return session
+
+
+@dataclass(slots=True)
+class _Wrapping:
+    settings: Settings
+    journal: Journal
+    hooks: "Hooks | None" = None
+    opened: list[bool] = field(default_factory=list)  # whether each `async with` did the opening
+
+
+def _is_wrapped(target: Any, settings: Settings) -> bool:
+    wrapping = getattr(target, "_fourgate", None)
+    if wrapping and wrapping.settings != settings:
+        raise ConfigError(
+            "wrap: this session is wrapped already, with other options. Wrap it once."
+        )
+    return bool(wrapping)
+
+
+def _wrap_session(session: Any, wrapping: _Wrapping) -> None:
+    if _is_wrapped(session, wrapping.settings):
+        wrapping.hooks = session._fourgate.hooks
+        return
+    from fourgate.proxy._inprocess.sdk_hooks import (  # not on the guard's way to its start
+        Sdk1,
+        Sdk2,
+    )
+
+    hooks = Sdk2 if hasattr(session, "_dispatcher") else Sdk1
+    wrapping.hooks = hooks(session, wrapping.settings, wrapping.journal)
+    _extend(session, wrapping, open_if="_task_group")
+
+
+def _wrap_client(client: Any, wrapping: _Wrapping) -> None:
+    build_session, cached_fetch = client._build_session, client._cached_fetch
+
+    def attach(session: Any) -> Any:
+        inner = _Wrapping(wrapping.settings, wrapping.journal)
+        _wrap_session(session, inner)
+        wrapping.hooks = inner.hooks
+        return session
+
+    async def build_wrapped_session(*args: Any) -> Any:
+        return attach(await build_session(*args))
+
+    async def fetch(method: str, **options: Any) -> Any:
+        # A cached list may never have been judged, and an approval changes a judged one.
+        bypass = {"cache_mode": "bypass"} if method == "tools/list" else {}
+        return await cached_fetch(method, **options | bypass)
+
+    if client._session is not None:
+        attach(client._session)
+    client._build_session, client._cached_fetch = build_wrapped_session, fetch
+    _extend(client, wrapping, open_if="_session")
+
+
+def _extend(target: Any, wrapping: _Wrapping, *, open_if: str) -> None:
+    """Give the target `aclose`, and an `async with` that closes only what it has opened."""
+    base: Any = type(target)
+
+    async def aclose(_: Any) -> None:
+        """Wait for the checks under way and their records. The session stays open and guarded."""
+        if wrapping.hooks:
+            await wrapping.hooks.settle()
+
+    async def enter(self: Any) -> Any:
+        opens = getattr(self, open_if, None) is None
+        if opens:
+            await base.__aenter__(self)
+        wrapping.opened.append(opens)
+        return self
+
+    async def leave(self: Any, *exc_info: object) -> Any:
+        if wrapping.opened and not wrapping.opened.pop():
+            return await aclose(self)
+        return await base.__aexit__(self, *exc_info)
+
+    members = {"_fourgate": wrapping, "aclose": aclose, "__aenter__": enter, "__aexit__": leave}
+    target.__class__ = type(base.__name__, (base,), members)
+
+
+def _to_stderr(line: bytes) -> None:
+    with suppress(OSError, ValueError):  # it may be closed
+        print(line.decode(), end="", file=sys.stderr, flush=True)

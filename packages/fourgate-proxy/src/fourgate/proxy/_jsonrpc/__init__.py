@@ -1,0 +1,1 @@
+"""JSON-RPC and MCP messages: how they are framed, paired and built."""

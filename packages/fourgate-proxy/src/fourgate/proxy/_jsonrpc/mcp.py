@@ -1,0 +1,89 @@
+"""The messages that Fourgate itself sends, in the era that the other side speaks."""
+
+from typing import NamedTuple
+
+from fourgate.core import Json, JsonObject
+from fourgate.proxy._jsonrpc.message import object_at
+
+HANDSHAKE_VERSION = "2025-11-25"
+STATELESS_VERSION = "2026-07-28"
+
+VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+CAPABILITIES_KEY = "io.modelcontextprotocol/clientCapabilities"
+CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
+SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
+
+LIST_CHANGED = "notifications/tools/list_changed"
+
+INVALID_REQUEST = -32600
+METHOD_NOT_FOUND = -32601
+INTERNAL_ERROR = -32603
+
+
+class Era(NamedTuple):
+    """In the stateless era each request carries `meta`; in the handshake era there is none."""
+
+    meta: JsonObject | None = None
+
+    @classmethod
+    def of(cls, params: JsonObject) -> "Era":
+        """The era of the request with these params."""
+        meta = object_at(params, "_meta")
+        if VERSION_KEY not in meta:
+            return cls()
+        return cls({k: meta[k] for k in (VERSION_KEY, CAPABILITIES_KEY, CLIENT_KEY) if k in meta})
+
+    def request(self, request_id: Json, method: str, params: JsonObject) -> JsonObject:
+        params = {**params, "_meta": self.meta} if self.meta else params
+        return {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
+
+    def response(self, request_id: Json, result: JsonObject) -> JsonObject:
+        result = {**result, "resultType": "complete"} if self.meta else result
+        return {"jsonrpc": "2.0", "id": request_id, "result": result}
+
+
+def notification(method: str, params: JsonObject | None = None) -> JsonObject:
+    return {"jsonrpc": "2.0", "method": method} | ({"params": params} if params else {})
+
+
+def error_response(request_id: Json, code: int, message: str) -> JsonObject:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
+
+
+def folders_in(roots_result: JsonObject) -> list[str]:
+    """The local folders in a client's answer to roots/list."""
+    from urllib.request import url2pathname
+
+    roots = roots_result.get("roots")
+    uris = (
+        [str(root.get("uri")) for root in roots if isinstance(root, dict)]
+        if isinstance(roots, list)
+        else []
+    )
+    return [url2pathname(uri.removeprefix("file://")) for uri in uris if uri.startswith("file:///")]
+
+
+class Pages:
+    """Gathers the pages of one tool list."""
+
+    MAX_PAGES = 10_000
+
+    def __init__(self) -> None:
+        self.tools: list[Json] = []
+        self.cursor: Json = None
+        self._seen: set[str] = set()
+
+    @property
+    def params(self) -> JsonObject:
+        """The params of the request for the next page."""
+        return {"cursor": self.cursor} if self.cursor else {}
+
+    def add(self, result: JsonObject) -> None:
+        """Take in a page. `cursor` is then None if it was the last. Raises ValueError."""
+        if not isinstance(result.get("tools"), list):
+            raise ValueError("the server did not answer tools/list with a list of tools")
+        self.tools += result["tools"]
+        self.cursor = result.get("nextCursor") or None
+        if repr(self.cursor) in self._seen or len(self._seen) >= self.MAX_PAGES:
+            raise ValueError("the server's list of tools never ends")
+        self._seen.add(repr(self.cursor))

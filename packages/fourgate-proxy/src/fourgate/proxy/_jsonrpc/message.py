@@ -1,0 +1,98 @@
+"""A message on its way through. Whoever holds it must forward, replace or drop it, once."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+from fourgate.core import Json, JsonObject
+from fourgate.proxy._jsonrpc.framing import encode, join_batch, split_batch
+
+Send: TypeAlias = Callable[[bytes], None]
+
+
+class Passage:
+    __slots__ = ("_send", "frame", "message")
+
+    def __init__(self, message: JsonObject, frame: bytes, send: Send) -> None:
+        self.message = message
+        self.frame = frame
+        self._send = send
+
+    @property
+    def params(self) -> JsonObject:
+        return object_at(self.message, "params")
+
+    @property
+    def result(self) -> JsonObject:
+        return object_at(self.message, "result")
+
+    def forward(self) -> None:
+        """Send it on, byte for byte."""
+        self._settle(self.frame)
+
+    def replace(self, message: JsonObject) -> None:
+        self._settle(encode(message))
+
+    def drop(self) -> None:
+        self._settle(None)
+
+    def alone(self) -> "Passage":
+        """This message apart from its batch, for when it must wait for others in that batch."""
+        return self
+
+    def answer(self, response: JsonObject) -> bytes:
+        """A frame that answers this message in the form in which it came."""
+        return encode(response)
+
+    def _settle(self, frame: bytes | None) -> None:
+        if frame is not None:
+            self._send(frame)
+
+
+class Batch:
+    """Leaves as one frame once each member is settled: the frame that came, if none changed."""
+
+    def __init__(self, messages: list[Json], frame: bytes, send: Send) -> None:
+        self._frame, self._send = frame, send
+        self._original = split_batch(frame)
+        # A lenient reader would find uninspected messages in a batch within the batch.
+        self._parts = [None if part.startswith(b"[") else part for part in self._original]
+        self.members: list[Passage] = [
+            _Member(message, part, send, self, index)
+            for index, (message, part) in enumerate(zip(messages, self._original, strict=True))
+            if isinstance(message, dict)
+        ]
+        self._unsettled = len(self.members)
+
+    def settle(self, index: int, part: bytes | None) -> None:
+        self._parts[index] = part
+        self._unsettled -= 1
+        if self._unsettled:
+            return
+        if self._parts == self._original:
+            self._send(self._frame)
+        elif kept := [part for part in self._parts if part]:
+            self._send(join_batch(kept))
+
+
+class _Member(Passage):
+    __slots__ = ("_batch", "_index")
+
+    def __init__(self, message: JsonObject, frame: bytes, send: Send, batch: Batch, index: int):
+        super().__init__(message, frame, send)
+        self._batch, self._index = batch, index
+
+    def alone(self) -> Passage:
+        self.drop()
+        return Passage(self.message, self.frame, self._send)
+
+    def answer(self, response: JsonObject) -> bytes:
+        return encode([response])
+
+    def _settle(self, frame: bytes | None) -> None:
+        self._batch.settle(self._index, frame)
+
+
+def object_at(parent: JsonObject, key: str) -> JsonObject:
+    """`parent[key]` if that is an object; otherwise an empty one."""
+    value = parent.get(key)
+    return value if isinstance(value, dict) else {}

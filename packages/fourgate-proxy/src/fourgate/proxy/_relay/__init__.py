@@ -1,0 +1,1 @@
+"""The relay: it decides what happens to each message, and does no I/O."""

@@ -1,0 +1,1 @@
+"""The ways to reach a server: as a child process, or over HTTP."""

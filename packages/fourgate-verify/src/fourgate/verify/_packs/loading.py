@@ -1,0 +1,129 @@
+"""Finding a pack, and its settings in the server's own command line and environment."""
+
+import os
+from collections.abc import Mapping, Sequence
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from fourgate.core import (
+    ConfigError,
+    Contracts,
+    Json,
+    Pack,
+    Setting,
+    load_document,
+    nearest,
+    validate_document,
+)
+
+BUILT_IN_PACKS = Path(__file__).parent
+ENTRY_POINT_GROUP = "fourgate.packs"
+PACK_FILE = "pack.json"
+
+# These run the server where its paths mean something else than they do here.
+_ELSEWHERE = {"docker", "podman", "nerdctl", "kubectl", "ssh", "wsl"}
+
+
+def find_packs(environ: Mapping[str, str] = os.environ) -> dict[str, Path]:
+    """Each pack's file, by name: from FOURGATE_PACKS, or else built in, or else installed."""
+    packs = {
+        entry.name: file
+        for entry in entry_points(group=ENTRY_POINT_GROUP)
+        if (file := _pack_in(entry.module))
+    }
+    packs |= {file.parent.name: file for file in sorted(BUILT_IN_PACKS.glob(f"*/{PACK_FILE}"))}
+    for folder in filter(None, reversed(environ.get("FOURGATE_PACKS", "").split(os.pathsep))):
+        packs |= {file.stem: file for file in sorted(Path(folder).glob("*.json"))}
+    return packs
+
+
+def _pack_in(package: str) -> Path | None:
+    """The pack in a package's folder. Only its top level is looked up, so none of its code runs."""
+    top, *below = package.split(".")
+    spec = find_spec(top)
+    folders = (spec and spec.submodule_search_locations) or ()
+    files = (Path(folder, *below, PACK_FILE) for folder in folders)
+    return next(filter(Path.is_file, files), None)
+
+
+def load_pack(
+    name: str, launch: Sequence[str], environ: Mapping[str, str] = os.environ
+) -> Contracts:
+    """The contracts of a pack, given by name or as a .json file, for the server started so."""
+    packs = find_packs(environ)
+    file = Path(name) if name.endswith(".json") else packs.get(name)
+    if file is None:
+        raise ConfigError(f'no pack is called "{name}". {nearest(name, [*packs])}')
+    pack, folder = load_document(file, Pack), file.absolute().parent
+    try:
+        found = {key: _find(setting, launch, environ) for key, setting in pack.settings.items()}
+        tools = pack.tools_with({"here": str(folder), **found})
+    except ConfigError as error:
+        raise ConfigError(f"pack {name}: {error}") from None
+    shared = [variable for setting in pack.settings.values() for variable in setting.server_env]
+    document = {"contract_version": 1, "tools": tools, "shared_env": shared}
+    return validate_document(document, Contracts, str(file), folder=folder)
+
+
+def _find(setting: Setting, launch: Sequence[str], environ: Mapping[str, str]) -> Json:
+    variables = [*setting.env, *setting.server_env]
+    if setting.kind == "credential" and variables:
+        return next((name for name in variables if environ.get(name)), variables[-1])
+    is_local = setting.kind in ("path", "absolute_path", "folders")
+    if is_local and launch and Path(launch[0]).stem.lower() in _ELSEWHERE:
+        raise ConfigError("it reads the server's files, so both must run on the same file system.")
+    if setting.kind == "folders":
+        return _folders(launch)
+    given = [
+        *(_after(flag, launch) for flag in setting.flags),
+        *(_after(name, launch, apart=False) or environ.get(name) for name in variables),
+    ]
+    value = next(filter(None, given), setting.default)
+    mend = f"Set {' or '.join([*setting.flags, *variables])} for the server"
+    if value is None:
+        raise ConfigError(f"{setting.description or 'a setting'} is not known. {mend}.")
+    if setting.kind == "absolute_path" and not Path(value).is_absolute():
+        raise ConfigError(f"{value} is not an absolute path. {mend} to one.")
+    if setting.kind == "github_api":
+        return _github_api(value)
+    return _absolute(value, launch) if is_local else value
+
+
+def _after(name: str, launch: Sequence[str], *, apart: bool = True) -> str | None:
+    """The last value given as NAME=VALUE or, if `apart`, as the word after NAME."""
+    value = None
+    for word, following in zip(launch, [*launch[1:], None], strict=False):
+        if word.startswith(f"{name}="):
+            value = word.partition("=")[2]
+        elif word == name and apart:
+            value = following
+    return value
+
+
+def _absolute(path: str, launch: Sequence[str]) -> str:
+    start = _after("--directory", launch) or ""  # uv starts the server there
+    return str(Path(start, os.path.expanduser(path)).absolute())  # noqa: PTH111
+
+
+def _folders(launch: Sequence[str]) -> list[str]:
+    """The folders at the end of the command line. Earlier ones belong to its launcher."""
+    folders: list[str] = []
+    for word in reversed(launch[1:]):
+        path = _absolute(word, launch)
+        if word.startswith("-") or os.path.isfile(path):  # noqa: PTH113
+            break
+        if os.path.isdir(path):  # noqa: PTH112
+            folders.insert(0, path)
+        elif not Path(os.path.expanduser(word)).is_absolute():  # noqa: PTH111
+            break
+    return folders
+
+
+def _github_api(host: str) -> str:
+    url = urlsplit(host if "://" in host else f"https://{host}")
+    name = url.hostname or ""
+    if name == "github.com" or name.endswith(".ghe.com"):
+        return f"https://api.{name}"
+    return f"{url.scheme}://{url.netloc}/api/v3"

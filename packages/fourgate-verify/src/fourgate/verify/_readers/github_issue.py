@@ -1,0 +1,101 @@
+"""The `github_issue` read-back: GET an issue, following it if it was transferred."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import httpx
+from pydantic import Field
+
+from fourgate.core import (
+    PLACEHOLDER,
+    Attempt,
+    Doubt,
+    LastingDoubt,
+    Name,
+    Outcome,
+    Passed,
+    Reason,
+    RecordReadback,
+    Resource,
+    Values,
+    Variable,
+    fill_url,
+)
+from fourgate.verify._readers.api_answers import judge_answer
+from fourgate.verify._readers.credentials import auth_headers
+from fourgate.verify._readers.web import Answer, Url, get, pool_for
+
+GITHUB_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
+MAX_TRANSFERS = 3
+
+
+class GithubIssueReadback(RecordReadback):
+    """GET an issue from GitHub or GitHub Enterprise."""
+
+    type: Literal["github_issue"]
+    repository: Annotated[
+        str, Field(pattern=r"^([A-Za-z0-9_-]+|\{\w+\})/([A-Za-z0-9._-]+|\{\w+\})$")
+    ]
+    issue_number_field: Name
+    token_env: Variable
+    base_url: Url = "https://api.github.com"
+    missing_is_fail: bool = False
+
+    @property
+    def locators(self) -> list[str]:
+        return [self.issue_number_field, *PLACEHOLDER.findall(self.repository)]
+
+    @property
+    def credentials(self) -> list[str]:
+        return [self.token_env]
+
+    def url(self, values: Values) -> str:
+        number = str(values.get(self.issue_number_field)).strip().removesuffix(".0")
+        if not re.fullmatch("[1-9][0-9]{0,18}", number):
+            raise Doubt(Reason.READBACK_SELECTOR_INVALID)
+        return fill_url(
+            f"{self.base_url.rstrip('/')}/repos/{self.repository}/issues/{number}", values
+        )
+
+    @property
+    def key_needed_to_see_absence(self) -> str | None:
+        return None if self.missing_is_fail else '"missing_is_fail": true'
+
+    def record_named(self, values: Values, client_roots: Sequence[str]) -> Resource:
+        return (self.url(values),)
+
+    async def warm_up(self, attempt: Attempt) -> None:
+        await pool_for(self.base_url, attempt)
+
+    async def read(self, values: Values, attempt: Attempt) -> Outcome:
+        pool = await pool_for(self.base_url, attempt)
+        url = self.url(values)
+        headers = GITHUB_HEADERS | auth_headers(self.token_env, None, attempt.environ)
+        answer = await get(pool, url, headers)
+        for _ in range(MAX_TRANSFERS):
+            if not (moved := _transferred_to(answer)):
+                break
+            answer = await get(pool, moved, headers)
+        body = answer.json
+        # 404 also means no access, and 410 also means a retired API version or issues turned off.
+        message = str(body.get("message")) if isinstance(body, dict) else ""
+        deleted = answer.status == 410 and "deleted" in message.lower()
+        missing = deleted or (answer.status == 404 and self.missing_is_fail)
+        outcome = await judge_answer(self, answer, values, missing=missing)
+        if isinstance(outcome, Passed) and isinstance(body, dict) and body.get("pull_request"):
+            # Pull requests are served here too: right for an edit, but not for a new issue.
+            raise LastingDoubt(Reason.READBACK_UNCONFIRMED, outcome.trace)
+        return outcome
+
+
+def _transferred_to(answer: Answer) -> str | None:
+    """Where a 301 points, if the credential may go there too."""
+    if answer.status != 301 or "location" not in answer.headers:
+        return None
+    try:
+        target = answer.url.join(answer.headers["location"])
+    except (httpx.InvalidURL, ValueError):
+        return None
+    same_origin = (target.scheme, target.netloc) == (answer.url.scheme, answer.url.netloc)
+    return str(target) if same_origin and not target.userinfo else None

@@ -1,0 +1,130 @@
+"""GET requests on pooled connections, with a bound on what an answer can cost."""
+
+import json
+import ssl
+import zlib
+from collections.abc import AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Annotated
+from urllib.parse import urlsplit
+
+import httpx
+from pydantic import AfterValidator
+
+from fourgate.core import (
+    MIB,
+    Attempt,
+    Doubt,
+    Json,
+    LastingDoubt,
+    Reason,
+    Trace,
+    check_url,
+    is_loopback,
+)
+
+Url = Annotated[str, AfterValidator(check_url)]
+
+MAX_BODY = MIB
+USUAL_HEADERS = {
+    "User-Agent": "Fourgate",
+    "Accept": "application/json",
+    "Accept-Encoding": "gzip",
+    "Cache-Control": "no-cache",  # a copy from before the write is no evidence
+}
+# Many servers close an idle connection after 5 seconds. A request must not meet that moment.
+_KEEP_ALIVE = httpx.Limits(keepalive_expiry=4)
+
+
+class Pool:
+    """Connections to one origin. It follows no redirect and has no timeout of its own.
+
+    Each request takes a whole idle client. One shared client would spend time on every request for
+    every other in its queue, and starve some of them under load.
+    """
+
+    def __init__(self, url: str) -> None:
+        if url.lower().startswith("https:"):
+            context = httpx.create_ssl_context()
+            context.load_default_certs()
+        else:
+            # Loading certificates takes tens of milliseconds, and plain HTTP never uses them.
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        # A proxy must not see a credential that was meant for this machine.
+        self._new_client = partial(
+            httpx.AsyncClient,
+            verify=context,
+            timeout=None,
+            trust_env=not is_loopback(url),
+            limits=_KEEP_ALIVE,
+        )
+        self._idle = [self._new_client()]
+
+    @asynccontextmanager
+    async def stream(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
+        client = self._idle.pop() if self._idle else self._new_client()
+        try:
+            async with aclosing(await client.send(request, stream=True)) as response:
+                yield response
+        finally:
+            self._idle.append(client)
+
+    async def aclose(self) -> None:
+        while self._idle:
+            await self._idle.pop().aclose()
+
+
+async def pool_for(url: str, attempt: Attempt) -> Pool:
+    """The verifier's pool for the origin of `url`."""
+    try:
+        return await attempt.connection(urlsplit(url)[:2], partial(Pool, url))
+    except (OSError, ValueError, ImportError) as error:
+        # The environment names a certificate file or a proxy that cannot be used.
+        raise LastingDoubt(Reason.READBACK_UNREACHABLE) from error
+
+
+@dataclass(frozen=True)
+class Answer:
+    """An HTTP response that has been read to its end."""
+
+    url: httpx.URL
+    status: int
+    headers: Mapping[str, str]
+    body: bytes
+
+    @cached_property
+    def json(self) -> Json:
+        """The body as JSON, or None if it is not JSON."""
+        try:
+            return json.loads(self.body)
+        except (ValueError, RecursionError):
+            return None
+
+
+async def get(pool: Pool, url: str, headers: Mapping[str, str]) -> Answer:
+    sent = {name.lower(): value for name, value in [*USUAL_HEADERS.items(), *headers.items()]}
+    try:
+        # Built here and not by the client, which would add the cookies of earlier answers.
+        request = httpx.Request("GET", url, headers=httpx.Headers(sent, encoding="utf-8"))
+        async with pool.stream(request) as response:
+            body = await _bounded_body(response)
+    except (httpx.ConnectError, httpx.ProxyError) as error:
+        raise Doubt(Reason.READBACK_UNREACHABLE, Trace(url=url)) from error
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError, ssl.SSLError, zlib.error) as error:
+        # httpx parses a Location that it will not follow, and raises on a bad one.
+        raise Doubt(Reason.READBACK_ERROR, Trace(url=url)) from error
+    return Answer(request.url, response.status_code, response.headers, body)
+
+
+async def _bounded_body(response: httpx.Response) -> bytes:
+    # httpx would inflate a whole chunk at once, which a compression bomb makes enormous.
+    packed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += inflater.decompress(chunk, MAX_BODY + 1) if packed else chunk
+        if max(len(body), response.num_bytes_downloaded) > MAX_BODY:
+            raise LastingDoubt(Reason.READBACK_TOO_LARGE, Trace(status=response.status_code))
+    return bytes(body)
