@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from fourgate.core._files.errors import ConfigError
 from fourgate.core._files.json_files import Json, JsonObject
-from fourgate.core._files.models import Name, Spec, Variable, nearest
+from fourgate.core._files.models import Name, Spec, Variable, fault, nearest
 
 _SETTING = re.compile(r"\$\{(\w+)\}")
 
@@ -31,28 +31,75 @@ class Trial(Spec):
     mock: str | None = None
 
 
+class Fits(Spec):
+    """The servers that a pack is for, by each way to start or reach one."""
+
+    packages: list[Name] = []
+    programs: list[Name] = []
+    images: list[Name] = []
+    urls: list[Name] = []
+
+
+class NotChecked(Spec):
+    """What a pack leaves out: arguments of the tools that it covers, and whole write tools."""
+
+    arguments: dict[Name, list[Name]] = {}
+    tools: list[Name] = []
+
+
 class Pack(Spec):
     """A pack file. Its `tools` are those of runtime.json, with ${name} for a setting."""
 
     pack_version: Literal[1]
+    fits: Fits = Field(default_factory=Fits)
     tested_against: list[Trial] = []
     settings: dict[Annotated[str, Field(pattern=r"^\w+$")], Setting] = {}
+    common: JsonObject = {}
     tools: Annotated[JsonObject, Field(min_length=1)]
+    pass_means: dict[Name, Name] = {}
+    not_checked: NotChecked = Field(default_factory=NotChecked)
+
+    @model_validator(mode="after")
+    def _notes_agree_with_the_tools(self) -> Self:
+        notes = {"pass_means": self.pass_means, "not_checked.arguments": self.not_checked.arguments}
+        for place, by_tool in notes.items():
+            for tool in sorted(by_tool.keys() - self.tools.keys()):
+                advice = nearest(tool, [*self.tools])
+                raise fault(f"{place}.{tool}", f"the pack has no contract for this tool. {advice}")
+        for tool in sorted(self.tools.keys() & self.not_checked.tools):
+            raise fault("not_checked.tools", f'"{tool}" has a contract. Remove one of the two.')
+        return self
 
     def tools_with(self, settings: Mapping[str, Json]) -> JsonObject:
-        def value(name: str) -> Json:
-            if name not in settings:
-                raise ConfigError(f'"{name}" is not a setting. {nearest(name, [*settings])}')
-            return settings[name]
+        """The tools as runtime.json would have them: each contract whole, its settings filled."""
+        return {
+            tool: _filled(self._with_common_keys(written), {"tool": tool, **settings})
+            for tool, written in self.tools.items()
+        }
 
-        def filled(part: Json) -> Json:
-            if isinstance(part, dict):
-                return {key: filled(member) for key, member in part.items()}
-            if isinstance(part, list):
-                return [filled(member) for member in part]
-            if not isinstance(part, str):
-                return part
-            whole = _SETTING.fullmatch(part)
-            return value(whole[1]) if whole else _SETTING.sub(lambda m: str(value(m[1])), part)
+    def _with_common_keys(self, written: Json) -> Json:
+        if isinstance(written, list):
+            return [self._with_common_keys(contract) for contract in written]
+        if not isinstance(written, dict):
+            return written
+        contract = self.common | written
+        for key, shared in self.common.items():
+            if isinstance(shared, dict) and isinstance(contract[key], dict):
+                contract[key] = shared | contract[key]
+        return contract
 
-        return {tool: filled(contract) for tool, contract in self.tools.items()}
+
+def _filled(part: Json, settings: Mapping[str, Json]) -> Json:
+    def value(name: str) -> Json:
+        if name not in settings:
+            raise ConfigError(f'"{name}" is not a setting. {nearest(name, [*settings])}')
+        return settings[name]
+
+    if isinstance(part, dict):
+        return {key: _filled(member, settings) for key, member in part.items()}
+    if isinstance(part, list):
+        return [_filled(member, settings) for member in part]
+    if not isinstance(part, str):
+        return part
+    whole = _SETTING.fullmatch(part)
+    return value(whole[1]) if whole else _SETTING.sub(lambda m: str(value(m[1])), part)
