@@ -73,6 +73,7 @@ from fourgate.core._results.scan_report import (
     ScanReport,
     ScanRow,
 )
+from fourgate.core._servers.identity import ServerIdentity, identify
 
 __all__ = [
     "MAX_DELAY_MS",
@@ -125,6 +126,7 @@ __all__ = [
     "ScanReport",
     "ScanRow",
     "Selector",
+    "ServerIdentity",
     "Setting",
     "SilentEmptyRecord",
     "Sources",
@@ -141,6 +143,7 @@ __all__ = [
     "fill",
     "fill_text",
     "fill_url",
+    "identify",
     "is_loopback",
     "is_silent_empty",
     "load_baseline",

@@ -1,0 +1,1 @@
+"""Which server a command line or a URL stands for."""
