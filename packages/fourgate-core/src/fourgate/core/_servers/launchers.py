@@ -35,30 +35,10 @@ class Launcher(NamedTuple):
         return flag[1:].lstrip("itdPqT") == flag[-1]
 
 
-_DOCKER_SWITCHES = frozenset(
-    [
-        "--rm",
-        "--interactive",
-        "--tty",
-        "--detach",
-        "--init",
-        "--privileged",
-        "--read-only",
-        "--quiet",
-        "--publish-all",
-        "--no-healthcheck",
-        "--oom-kill-disable",
-        "--sig-proxy",
-        "--use-api-socket",
-        "--replace",
-        "--no-TTY",
-        "--no-deps",
-        "--service-ports",
-        "--build",
-        "--remove-orphans",
-        "--quiet-pull",
-        "--disable-content-trust",
-    ]
+_DOCKER_SWITCHES = (
+    "--rm --interactive --tty --detach --init --privileged --read-only --quiet --publish-all "
+    "--no-healthcheck --oom-kill-disable --sig-proxy --use-api-socket --replace --no-TTY --no-deps "
+    "--service-ports --build --remove-orphans --quiet-pull --disable-content-trust"
 )
 _NPM = Launcher(
     "npm",
