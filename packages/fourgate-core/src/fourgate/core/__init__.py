@@ -74,6 +74,8 @@ from fourgate.core._results.scan_report import (
     ScanRow,
 )
 from fourgate.core._servers.identity import ServerIdentity, identify
+from fourgate.core._tools.effects import is_write, names_a_change, only_looks, words_of
+from fourgate.core._tools.error_replies import is_error_as_success
 
 __all__ = [
     "MAX_DELAY_MS",
@@ -144,20 +146,25 @@ __all__ = [
     "fill_text",
     "fill_url",
     "identify",
+    "is_error_as_success",
     "is_loopback",
     "is_silent_empty",
+    "is_write",
     "load_baseline",
     "load_contracts",
     "load_document",
     "load_readback",
     "look_up",
+    "names_a_change",
     "names_in",
     "nearest",
     "one_line",
+    "only_looks",
     "parse_json",
     "read_json",
     "text_of",
     "validate_document",
     "visible",
+    "words_of",
     "write_atomically",
 ]

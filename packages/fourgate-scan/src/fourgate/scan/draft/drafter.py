@@ -13,6 +13,7 @@ from fourgate.core import (
     JsonObject,
     Passed,
     Reason,
+    is_write,
     look_up,
     nearest,
 )
@@ -148,8 +149,7 @@ class Drafter:
         name = self._brief.tool
         if name not in tools:
             raise ConfigError(f'--tool: the server has no "{name}". {nearest(name, [*tools])}')
-        read_only = look_up(tools[name], "annotations.readOnlyHint") is True
-        if read_only or {"delete", "remove", "destroy", "purge"} & {*words(name)}:
+        if not is_write(tools[name]) or {"delete", "remove", "destroy", "purge"} & {*words(name)}:
             raise ConfigError(f'--tool: "{name}" stores nothing in which marks could come back.')
         schema = tools[name].get("inputSchema")
         write = Write(

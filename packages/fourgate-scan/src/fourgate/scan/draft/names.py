@@ -3,21 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from fourgate.core import Json
+from fourgate.core import Json, words_of
 
 MAX_DEPTH = 8
 # Where a reply has a number beside its id, the number is what addresses take.
 ID_WORDS = ("number", "iid", "index", "id", "uuid", "guid", "key", "sid", "slug", "name")
-_WRITES = re.compile(
-    "create|add|insert|upsert|update|edit|set|write|save|send|delete|remove|destroy|purge|clear"
-    "|reset|cancel|revoke|mark|pop|claim|consume|execute|logout|unsubscribe"
-)
 
 
 def words(name: str) -> list[str]:
     """The words of a name in any convention, without their plural s."""
-    found = re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)
-    return [re.sub("ies$", "y", word.lower()).removesuffix("s") for word in found]
+    return [re.sub("ies$", "y", word).removesuffix("s") for word in words_of(name)]
 
 
 def last_key(path: str) -> str:
@@ -44,10 +39,6 @@ def is_id(name: str) -> bool:
 def nouns(name: str) -> list[str]:
     """What a name is about: "issue", for issue_number."""
     return [word for word in words(name) if word not in (*ID_WORDS, "by")]
-
-
-def sounds_like_a_write(name: str) -> bool:
-    return any(map(_WRITES.fullmatch, words(name)))
 
 
 def join(path: str, step: str) -> str:

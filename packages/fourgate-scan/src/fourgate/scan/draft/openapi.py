@@ -6,8 +6,17 @@ from urllib.parse import quote, urlsplit
 
 import yaml
 
-from fourgate.core import MIB, ConfigError, Json, JsonObject, check_url, look_up, read_json
-from fourgate.scan.draft.names import sounds_like_a_write, words
+from fourgate.core import (
+    MIB,
+    ConfigError,
+    Json,
+    JsonObject,
+    check_url,
+    look_up,
+    names_a_change,
+    read_json,
+)
+from fourgate.scan.draft.names import words
 from fourgate.scan.draft.routes import SLOT
 from fourgate.scan.schemas import branches
 
@@ -33,7 +42,7 @@ class OpenApi:
 
     def templates(self, tool: str, arguments: Collection[str]) -> list[str]:
         """URL templates, the likeliest first."""
-        nouns = {word for word in words(tool) if not sounds_like_a_write(word)}
+        nouns = {word for word in words(tool) if not names_a_change(word)}
         scored = []
         for path, operation in self._gets():
             fixed = [step for step in SLOT.sub("", path.partition("?")[0]).split("/") if step]
@@ -59,7 +68,7 @@ class OpenApi:
             ]
             query = "&".join(f"{quote(str(name))}={{{name}}}" for name in dict.fromkeys(names))
             template = f"{path}?{query}" if query else path
-            acts = sounds_like_a_write(SLOT.sub(" ", path))
+            acts = names_a_change(SLOT.sub(" ", path))
             if template.removesuffix(".json").rstrip("/").endswith("}") and not acts:
                 yield template, get
 

@@ -12,12 +12,14 @@ from fourgate.core import (
     JsonObject,
     ReadbackFile,
     fill,
+    is_write,
     look_up,
     nearest,
+    only_looks,
     validate_document,
 )
 from fourgate.scan.draft.brief import Brief
-from fourgate.scan.draft.names import is_id, likeness, nouns, sounds_like_a_write, words
+from fourgate.scan.draft.names import is_id, likeness, nouns, words
 from fourgate.scan.draft.values import Value
 
 MAX_ROUTES, MAX_IDS = 6, 6
@@ -82,14 +84,13 @@ def tool_routes(tools: Mapping[str, JsonObject], brief: Brief) -> list[Route]:
     if name := brief.read_tool:
         if name not in tools:
             raise ConfigError(f'--read-tool: no tool "{name}". {nearest(name, [*tools])}')
-        if name == brief.tool or _may_write(tools[name]):
+        if name == brief.tool or is_write(tools[name]):
             raise ConfigError(f'--read-tool: "{name}" may write, and would be called repeatedly.')
         return [_tool_route(tools[name], brief)]
     safe = [
         _tool_route(tool, brief)
         for name, tool in tools.items()
-        if look_up(tool, "annotations.readOnlyHint") is True
-        and not (name == brief.tool or _may_write(tool) or sounds_like_a_write(name))
+        if name != brief.tool and only_looks(tool)
     ]
 
     def rank(route: Route) -> tuple[bool, int]:
@@ -103,13 +104,6 @@ def tool_routes(tools: Mapping[str, JsonObject], brief: Brief) -> list[Route]:
         "no tool that takes an id is declared read-only. Name the read with --readback-url, "
         "--openapi or --read-tool."
     )
-
-
-def _may_write(tool: JsonObject) -> bool:
-    read_only = look_up(tool, "annotations.readOnlyHint")
-    if read_only is False or look_up(tool, "annotations.destructiveHint") is True:
-        return True
-    return read_only is not True and sounds_like_a_write(tool["name"])
 
 
 def _tool_route(tool: JsonObject, brief: Brief) -> Route:

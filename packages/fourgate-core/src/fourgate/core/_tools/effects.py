@@ -1,0 +1,123 @@
+"""Whether a tool writes, and whether it is safe to call unasked. Doubt counts as a write."""
+
+import re
+from itertools import pairwise
+
+from fourgate.core._files.json_files import Json, JsonObject
+
+_LONGEST_TEXT = 400
+
+
+def _vocabulary(text: str) -> frozenset[str]:
+    return frozenset(re.findall(r"\w+", text))
+
+
+_LOOKS = _vocabulary(
+    "get list read view show describe retrieve inspect display return find count whether"
+)
+_READS = _LOOKS | _vocabulary("search fetch query lookup look browse preview exists")
+_CHANGES = _vocabulary(
+    """acknowledge add append apply approve assign cancel clear close consume create delete dequeue
+    destroy disable drop edit enable enqueue erase execute increment insert kill logout mark modify
+    move overwrite pop prepend publish purge push put remove rename replace reset restore revoke
+    save send submit toggle truncate unsubscribe update upload upsert write"""
+)
+# These are nouns as often as verbs: compare `post_message` with `get_post` and `post_list`.
+_MAY_CHANGE = _CHANGES | _vocabulary(
+    """archive change claim commit copy generate import lock make merge patch post record refresh
+    register run set start stop store sync"""
+)
+# A tool that is named for one of these does more than look, whatever it declares.
+_ACTS = _vocabulary(
+    """open load reload connect switch select use download export run execute eval evaluate query
+    navigate browser wait watch poll subscribe receive next login auth token secret password env"""
+)
+# A read of one of these leaves the server's own store, or uses up what it reads.
+_OUT_OF_BOUNDS = _vocabulary(
+    "web website webpage internet online documentation url consumer queue pending unread"
+)
+_CODE_OR_ADDRESS = _vocabulary("url uri urls sql script code command expression statement")
+
+
+def words_of(name: str) -> list[str]:
+    """The lower-case words of a name in any convention, or of a sentence."""
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+def names_a_change(name: str) -> bool:
+    """Whether a name has a verb that can only mean a change, as `/issues/close` has."""
+    return not _CHANGES.isdisjoint(words_of(name))
+
+
+def is_write(tool: JsonObject) -> bool:
+    """Whether a tool may change something: by `readOnlyHint`, or else unless its words deny it."""
+    hints = _members(tool, "annotations")
+    if isinstance(hints.get("readOnlyHint"), bool):
+        return not hints["readOnlyHint"]
+    name, summary = _name(tool), _summary(tool)
+    says_it_reads = not _READS.isdisjoint(name + summary[:1])
+    return hints.get("destructiveHint") is True or not says_it_reads or _may_change(name, summary)
+
+
+def only_looks(tool: JsonObject) -> bool:
+    """Whether a tool may be called unasked: it is no write, and all that it says is that it looks.
+
+    `readOnlyHint` is not enough: tools declare it that discard unsaved work or search the web.
+    """
+    name, summary = _name(tool), _summary(tool)
+    if is_write(tool) or _may_change(name, summary):
+        return False
+    # Nothing else tells a search of the server's own records from one that is sent elsewhere.
+    stays_home = _members(tool, "annotations").get("openWorldHint") is False
+    verbs = set(name + summary[:1])
+    looks = stays_home if "search" in verbs else not _LOOKS.isdisjoint(verbs)
+    subjects = {word.removesuffix("s") for word in name + summary}
+    in_bounds = _ACTS.isdisjoint(verbs) and _OUT_OF_BOUNDS.isdisjoint(subjects)
+    return looks and in_bounds and not _parameters_act(_members(tool, "inputSchema"))
+
+
+def _may_change(name: list[str], summary: list[str]) -> bool:
+    if not _CHANGES.isdisjoint(name) or not _MAY_CHANGE.isdisjoint(summary[:1]):
+        return True
+    for joint, word in (*pairwise(name), *pairwise(summary)):
+        if joint in ("and", "or", "then", "optionally") and _stem(word) in _CHANGES | {"set"}:
+            return True
+    first_verb = next((word for word in name if word in _MAY_CHANGE or word in _READS), None)
+    both_say_it_reads = not _READS.isdisjoint(name) and not _READS.isdisjoint(summary[:1])
+    return first_verb in _MAY_CHANGE and not both_say_it_reads
+
+
+def _parameters_act(schema: JsonObject) -> bool:
+    """Whether a call must give code or an address, or changes something unless told not to."""
+    required = schema.get("required")
+    for name in required if isinstance(required, list) else ():
+        if not _CODE_OR_ADDRESS.isdisjoint(words_of(str(name))[-1:]):
+            return True
+    properties = _members(schema, "properties")
+    return any(
+        names_a_change(name) and _members(properties, name).get("default") is True
+        for name in properties
+    )
+
+
+def _name(tool: JsonObject) -> list[str]:
+    return words_of(str(tool.get("name"))[:_LONGEST_TEXT])
+
+
+def _summary(tool: JsonObject) -> list[str]:
+    """The words of the description's first sentence, with its opening verb in the plain form."""
+    description = tool.get("description")
+    text = description[:_LONGEST_TEXT].strip() if isinstance(description, str) else ""
+    words = words_of(re.split(r"\.\s|\n\s*\n", text, maxsplit=1)[0])
+    if words[:1] in (["check"], ["checks"]) and words[1:2] in (["if"], ["whether"]):
+        return ["whether", *words[2:]]  # to check a task, or to check in, is a write
+    return [*map(_stem, words[:1]), *words[1:]]
+
+
+def _stem(verb: str) -> str:
+    return re.sub(r"(?<=[cs]h)es$|(?<!s)s$", "", re.sub("ies$", "y", verb))
+
+
+def _members(parent: Json, key: str) -> JsonObject:
+    value = parent.get(key)
+    return value if isinstance(value, dict) else {}

@@ -1,0 +1,111 @@
+"""A success whose whole reply is an error."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from fourgate.core._contracts.baseline import blocks_of, text_of
+from fourgate.core._files.json_files import Json, JsonObject
+
+# An error is short. Anything longer is a document, which is not worth parsing on a call's path.
+_LONGEST_ERROR = 20_000
+_PLAIN_ERROR = re.compile(
+    r"(?:(?:unexpected |unhandled |(?!no |last |new |\w*ed )\w+ ){0,2}\w*(?:error|exception)"
+    r"(?: occurred)?(?: code)?(?: \(?-?\d+\)?)?\]? ?:\s*(?!none\b|null\b|false\b|0\b)\S+"
+    r"|traceback \(most recent|an? (?:\w+ )?error (?:has )?occurred)",
+    re.IGNORECASE,
+)
+# These also open reports of a setback that the tool got over.
+_SETBACK = re.compile(
+    r"error (?:\w+ing|while|during|in|from)\b(?=[^\n]*:)"
+    r"|(?:failed to|unable to|could not|cannot) \w+",
+    re.IGNORECASE,
+)
+_GOT_OVER = re.compile(
+    r"\b(?:but|instead|however|anyway|successfully|so|falling back)\b"
+    r"|[,;.:\n]\s*(?:creat|sav|add|updat|us)(?:ed|ing)\b",
+    re.IGNORECASE,
+)
+_STATUS_KEY = re.compile(r"(?:http)?status(?:code)?|code|object|result|type")
+_ERROR_KEY = re.compile(
+    r"(?:err|exception|request|trace|correlation|doc|help|retry|stack)\w*|message|msg|details?"
+    r"|reason|title|description|hint|suggestions?|timestamp|ok|success|warnings?|tool|operation"
+)
+
+
+def is_error_as_success(result: Json, arguments: JsonObject) -> bool:
+    """Whether a write's result claims success although all that it holds is an error.
+
+    Words that the call itself sent are no evidence: a reply may only be repeating them.
+    """
+    if not isinstance(result, dict) or result.get("isError"):
+        return False
+    parts: list[Json] = [text_of(block) for block in blocks_of(result)]
+    if structured := result.get("structuredContent"):
+        parts.append(structured)
+    return bool(parts) and all(_is_error(part, arguments) for part in parts)
+
+
+def _is_error(part: Json, arguments: JsonObject) -> bool:
+    if isinstance(part, str) and len(part) <= _LONGEST_ERROR:
+        try:
+            part = json.loads(part)
+        except (ValueError, RecursionError):
+            return _is_error_text(part, arguments)
+    if isinstance(part, dict) and part.keys() in ({"result"}, {"content"}):
+        [inner] = part.values()  # how SDKs wrap a plain return value
+        if isinstance(inner, str) and _is_error(inner, arguments):
+            return True
+        part = inner if isinstance(inner, dict) else part
+    return isinstance(part, dict) and _is_error_object(part, arguments)
+
+
+def _is_error_text(text: str, arguments: JsonObject) -> bool:
+    text = re.sub(r"^\W+", "", text)
+    opening = _PLAIN_ERROR.match(text[:300])
+    if not opening and not _GOT_OVER.search(text):
+        opening = _SETBACK.match(text[:300])
+    if not opening:
+        return False
+    said = opening[0].casefold()
+    sent = (value.casefold() for value in _scalars(arguments) if isinstance(value, str))
+    return not any(said in value or (len(value) > 4 and said.startswith(value)) for value in sent)
+
+
+def _is_error_object(reply: JsonObject, arguments: JsonObject) -> bool:
+    members = {re.sub(r"[\W_]", "", key).lower(): value for key, value in reply.items()}
+    signs = {key: value for key, value in members.items() if _signals_error(key, value)}
+    if not signs or members.get("ok") is True or members.get("success") is True:
+        return False
+    sent = set(_scalars(arguments))
+    for key, value in members.items():
+        if _STATUS_KEY.fullmatch(key):
+            is_record = isinstance(value, dict | list) or value in ("ok", "success", 200, 201)
+        else:
+            is_record = not _ERROR_KEY.fullmatch(key) and not sent.issuperset(_scalars(value))
+        if value and is_record:
+            return False
+    # A `false` that was sent explains the reply's only if it was sent under the same name.
+    return any(
+        key not in arguments if isinstance(sign, bool) else not sent.issuperset(_scalars(sign))
+        for key, sign in signs.items()
+    )
+
+
+def _signals_error(key: str, value: Json) -> bool:
+    if key in ("error", "errors", "iserror"):
+        return bool(value) and value not in ("none", "None", "null", "false")
+    if key in ("ok", "success"):
+        return value is False
+    is_http_error = "status" in key and re.fullmatch(r"[45]\d\d", str(value)) is not None
+    return _STATUS_KEY.fullmatch(key) is not None and (value == "error" or is_http_error)
+
+
+def _scalars(document: Json) -> Iterator[Json]:
+    waiting = [document]
+    while waiting:
+        value = waiting.pop()
+        if isinstance(value, dict | list):
+            waiting.extend(value.values() if isinstance(value, dict) else value)
+        else:
+            yield value
