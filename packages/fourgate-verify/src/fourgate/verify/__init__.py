@@ -12,7 +12,13 @@ from fourgate.core import (
 from fourgate.verify import host
 from fourgate.verify._checks.resources import resources_of
 from fourgate.verify._checks.verifier import Verifier, averify, verify
-from fourgate.verify._packs.loading import BUILT_IN_PACKS, find_packs, load_pack
+from fourgate.verify._packs.loading import (
+    BUILT_IN_PACKS,
+    find_packs,
+    load_pack,
+    pack_file,
+    packs_that_fit,
+)
 
 __all__ = [
     "BUILT_IN_PACKS",
@@ -28,6 +34,8 @@ __all__ = [
     "load_contracts",
     "load_pack",
     "load_readback",
+    "pack_file",
+    "packs_that_fit",
     "resources_of",
     "verify",
 ]

@@ -1,10 +1,10 @@
 """runtime.json: the contracts of one server's tools."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, PrivateAttr, Tag, model_validator
 
 from fourgate.core._contracts.contract import Contract
 from fourgate.core._files.json_files import Json
@@ -29,6 +29,9 @@ class Contracts(Spec):
     contract_version: Literal[1]
     tools: Annotated[dict[Name, OneOrSeveral], Field(min_length=1)]
     shared_env: list[Variable] = []
+
+    # The tools of each pack that these contracts came from, by the pack's name.
+    _packs: dict[str, frozenset[str]] = PrivateAttr(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
@@ -74,7 +77,27 @@ class Contracts(Spec):
         """Both sets. This one prevails for a tool that both have, or a variable it withholds."""
         shared = {*self.shared_env, *other.shared_env} - self.credentials
         tools = other.tools | self.tools
-        return self.model_copy(update={"tools": tools, "shared_env": sorted(shared)})
+        merged = self.model_copy(update={"tools": tools, "shared_env": sorted(shared)})
+        merged._packs = other._packs | self._packs
+        return merged
+
+    def as_pack(self, name: str) -> "Contracts":
+        """The same contracts, known to come from this pack."""
+        marked = self.model_copy()
+        marked._packs = {name: frozenset(self.tools)}
+        return marked
+
+    def unlisted_tools(self, listed: Collection[str]) -> list[str]:
+        """The tools with a contract that the server should list, and does not.
+
+        A pack's tools are not among them: it also covers other releases and settings of its server.
+        """
+        accounted_for = {*listed}.union(*self._packs.values())
+        return [tool for tool in self.tools if tool not in accounted_for]
+
+    def unfitting_packs(self, listed: Collection[str]) -> list[str]:
+        """The packs that cover none of the tools which the server lists."""
+        return [name for name, tools in self._packs.items() if tools.isdisjoint(listed)]
 
 
 def load_contracts(path: Path | str) -> Contracts:

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from fourgate.core._files.errors import ConfigError
 from fourgate.core._files.json_files import Json, JsonObject
 from fourgate.core._files.models import Name, Spec, Variable, fault, nearest
+from fourgate.core._servers.identity import ServerIdentity
 
 _SETTING = re.compile(r"\$\{(\w+)\}")
 
@@ -38,6 +39,19 @@ class Fits(Spec):
     programs: list[Name] = []
     images: list[Name] = []
     urls: list[Name] = []
+
+    def includes(self, server: ServerIdentity) -> bool:
+        if server.kind == "url":
+            patterns = (re.escape(url.rstrip("/")).replace(r"\*", r"[\w-]+") for url in self.urls)
+            return any(re.match(rf"{pattern}(/|$)", server.name) for pattern in patterns)
+        if server.kind == "image":
+            return server.name in self.images
+        return _spelling(server.short_name) in map(_spelling, [*self.packages, *self.programs])
+
+
+def _spelling(name: str) -> str:
+    """PyPI takes `mcp_server_git` and `MCP-Server-Git` for one name."""
+    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 class NotChecked(Spec):

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from fourgate.core import (
     ConfigError,
@@ -13,10 +12,12 @@ from fourgate.core import (
     Json,
     Pack,
     Setting,
+    identify,
     load_document,
     nearest,
     validate_document,
 )
+from fourgate.verify._packs.github.address import github_api
 
 BUILT_IN_PACKS = Path(__file__).parent
 ENTRY_POINT_GROUP = "fourgate.packs"
@@ -48,14 +49,33 @@ def _pack_in(package: str) -> Path | None:
     return next(filter(Path.is_file, files), None)
 
 
+def packs_that_fit(
+    launch: Sequence[str], cwd: Path | None = None, environ: Mapping[str, str] = os.environ
+) -> list[str]:
+    """The names of the packs for the server that a command line starts, or that a lone URL names.
+
+    Such a pack may still lack a setting, which `load_pack` reports.
+    """
+    server = identify(launch, cwd)
+    packs = sorted(find_packs(environ).items())
+    return [name for name, file in packs if load_document(file, Pack).fits.includes(server)]
+
+
+def pack_file(name: str, environ: Mapping[str, str] = os.environ) -> Path:
+    """The file of a pack that is given by name, or as a .json file."""
+    if name.endswith(".json"):
+        return Path(name)
+    packs = find_packs(environ)
+    if name not in packs:
+        raise ConfigError(f'no pack is called "{name}". {nearest(name, [*packs])}')
+    return packs[name]
+
+
 def load_pack(
     name: str, launch: Sequence[str], environ: Mapping[str, str] = os.environ
 ) -> Contracts:
     """The contracts of a pack, given by name or as a .json file, for the server started so."""
-    packs = find_packs(environ)
-    file = Path(name) if name.endswith(".json") else packs.get(name)
-    if file is None:
-        raise ConfigError(f'no pack is called "{name}". {nearest(name, [*packs])}')
+    file = pack_file(name, environ)
     pack, folder = load_document(file, Pack), file.absolute().parent
     try:
         found = {key: _find(setting, launch, environ) for key, setting in pack.settings.items()}
@@ -64,7 +84,7 @@ def load_pack(
         raise ConfigError(f"pack {name}: {error}") from None
     shared = [variable for setting in pack.settings.values() for variable in setting.server_env]
     document = {"contract_version": 1, "tools": tools, "shared_env": shared}
-    return validate_document(document, Contracts, str(file), folder=folder)
+    return validate_document(document, Contracts, str(file), folder=folder).as_pack(name)
 
 
 def _find(setting: Setting, launch: Sequence[str], environ: Mapping[str, str]) -> Json:
@@ -80,14 +100,14 @@ def _find(setting: Setting, launch: Sequence[str], environ: Mapping[str, str]) -
         *(_after(flag, launch) for flag in setting.flags),
         *(_after(name, launch, apart=False) or environ.get(name) for name in variables),
     ]
+    if setting.kind == "github_api":
+        return github_api(next(filter(None, given), None), setting.default, launch)
     value = next(filter(None, given), setting.default)
     mend = f"Set {' or '.join([*setting.flags, *variables])} for the server"
     if value is None:
         raise ConfigError(f"{setting.description or 'a setting'} is not known. {mend}.")
     if setting.kind == "absolute_path" and not Path(value).is_absolute():
         raise ConfigError(f"{value} is not an absolute path. {mend} to one.")
-    if setting.kind == "github_api":
-        return _github_api(value)
     return _absolute(value, launch) if is_local else value
 
 
@@ -119,11 +139,3 @@ def _folders(launch: Sequence[str]) -> list[str]:
         elif not Path(os.path.expanduser(word)).is_absolute():  # noqa: PTH111
             break
     return folders
-
-
-def _github_api(host: str) -> str:
-    url = urlsplit(host if "://" in host else f"https://{host}")
-    name = url.hostname or ""
-    if name == "github.com" or name.endswith(".ghe.com"):
-        return f"https://api.{name}"
-    return f"{url.scheme}://{url.netloc}/api/v3"
