@@ -293,7 +293,7 @@ def test_openapi_gives_the_path_but_never_the_host(tracker, tmp_path, form):
 def test_only_a_clearly_read_only_sibling_is_called(tracker):
     safe = {"readOnlyHint": True}
     tracker.tools += [
-        tool("get_note_unsure", "id", id=TEXT),
+        tool("note_unsure", "id", id=TEXT),
         tool("get_or_create_note", "id", safe, id=TEXT),
         tool("delete_note", "id", id=TEXT),
     ]

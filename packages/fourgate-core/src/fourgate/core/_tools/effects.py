@@ -15,7 +15,7 @@ def _vocabulary(text: str) -> frozenset[str]:
 _LOOKS = _vocabulary(
     "get list read view show describe retrieve inspect display return find count whether"
 )
-_READS = _LOOKS | _vocabulary("search fetch query lookup look browse preview exists")
+_READS = _LOOKS | _vocabulary("search fetch query lookup look browse preview scan exists")
 _CHANGES = _vocabulary(
     """acknowledge add append apply approve assign cancel clear close consume create delete dequeue
     destroy disable drop edit enable enqueue erase execute increment insert kill logout mark modify
@@ -56,7 +56,9 @@ def is_write(tool: JsonObject) -> bool:
         return not hints["readOnlyHint"]
     name, summary = _name(tool), _summary(tool)
     says_it_reads = not _READS.isdisjoint(name + summary[:1])
-    return hints.get("destructiveHint") is True or not says_it_reads or _may_change(name, summary)
+    if hints.get("destructiveHint") is True or not says_it_reads:
+        return True
+    return not _MAY_CHANGE.isdisjoint(summary[:1]) or _may_change(name, summary)
 
 
 def only_looks(tool: JsonObject) -> bool:
@@ -77,7 +79,7 @@ def only_looks(tool: JsonObject) -> bool:
 
 
 def _may_change(name: list[str], summary: list[str]) -> bool:
-    if not _CHANGES.isdisjoint(name) or not _MAY_CHANGE.isdisjoint(summary[:1]):
+    if not _CHANGES.isdisjoint(name) or not _CHANGES.isdisjoint(summary[:1]):
         return True
     for joint, word in (*pairwise(name), *pairwise(summary)):
         if joint in ("and", "or", "then", "optionally") and _stem(word) in _CHANGES | {"set"}:
