@@ -17,7 +17,9 @@ _SETTING = re.compile(r"\$\{(\w+)\}")
 class Setting(Spec):
     """Where to find a value: a flag of the server's, then a variable, then a default."""
 
-    kind: Literal["text", "path", "absolute_path", "folders", "credential", "github_api"] = "text"
+    kind: Literal[
+        "text", "path", "absolute_path", "folders", "credential", "github_api", "launch"
+    ] = "text"
     flags: list[Name] = []
     env: list[Variable] = []
     server_env: list[Variable] = []

@@ -90,6 +90,27 @@ class Reason(StrEnum):
         "The old text did not match exactly, so what the edit should leave cannot be worked out.",
         "Look at the text.",
     )
+    EFFECT_UNCLEAR = (
+        "effect_unclear",
+        "What the call should leave cannot be worked out, or another program wrote there too.",
+        "Look at the record.",
+    )
+    NOTHING_WRITTEN = (
+        "nothing_written",
+        "The reply says that nothing matched, and the system of record agrees.",
+        "Nothing: the agent saw the reply.",
+    )
+    RECORD_EXPIRED = (
+        "record_expired",
+        "The system may have removed the record by itself, because its time to live ran out.",
+        "Nothing, if the record was meant to be so short-lived.",
+    )
+    STORE_UNCERTAIN = (
+        "store_uncertain",
+        "It is not certain which database or file the server used: it runs in a container or "
+        "behind a script, or the call chose another connection.",
+        "Give the pack an address of its own, as `fourgate packs NAME` says.",
+    )
     CALLS_OVERLAPPED = (
         "calls_overlapped",
         "Other calls wrote the same resource meanwhile, so this one's effect is unclear.",

@@ -18,13 +18,11 @@ from fourgate.core import (
     validate_document,
 )
 from fourgate.verify._packs.github.address import github_api
+from fourgate.verify._packs.launch import absolute_path, flag_value, runs_elsewhere, variable_value
 
 BUILT_IN_PACKS = Path(__file__).parent
 ENTRY_POINT_GROUP = "fourgate.packs"
 PACK_FILE = "pack.json"
-
-# These run the server where its paths mean something else than they do here.
-_ELSEWHERE = {"docker", "podman", "nerdctl", "kubectl", "ssh", "wsl"}
 
 
 def find_packs(environ: Mapping[str, str] = os.environ) -> dict[str, Path]:
@@ -90,15 +88,18 @@ def load_pack(
 def _find(setting: Setting, launch: Sequence[str], environ: Mapping[str, str]) -> Json:
     variables = [*setting.env, *setting.server_env]
     if setting.kind == "credential" and variables:
-        return next((name for name in variables if environ.get(name)), variables[-1])
+        unset = variables[-1] if setting.default is None else setting.default
+        return next((name for name in variables if environ.get(name)), unset)
+    if setting.kind == "launch":
+        return [*launch]
     is_local = setting.kind in ("path", "absolute_path", "folders")
-    if is_local and launch and Path(launch[0]).stem.lower() in _ELSEWHERE:
+    if is_local and runs_elsewhere(launch):
         raise ConfigError("it reads the server's files, so both must run on the same file system.")
     if setting.kind == "folders":
         return _folders(launch)
     given = [
-        *(_after(flag, launch) for flag in setting.flags),
-        *(_after(name, launch, apart=False) or environ.get(name) for name in variables),
+        *(flag_value(flag, launch) for flag in setting.flags),
+        *(variable_value(name, launch, environ) for name in variables),
     ]
     if setting.kind == "github_api":
         return github_api(next(filter(None, given), None), setting.default, launch)
@@ -108,30 +109,14 @@ def _find(setting: Setting, launch: Sequence[str], environ: Mapping[str, str]) -
         raise ConfigError(f"{setting.description or 'a setting'} is not known. {mend}.")
     if setting.kind == "absolute_path" and not Path(value).is_absolute():
         raise ConfigError(f"{value} is not an absolute path. {mend} to one.")
-    return _absolute(value, launch) if is_local else value
-
-
-def _after(name: str, launch: Sequence[str], *, apart: bool = True) -> str | None:
-    """The last value given as NAME=VALUE or, if `apart`, as the word after NAME."""
-    value = None
-    for word, following in zip(launch, [*launch[1:], None], strict=False):
-        if word.startswith(f"{name}="):
-            value = word.partition("=")[2]
-        elif word == name and apart:
-            value = following
-    return value
-
-
-def _absolute(path: str, launch: Sequence[str]) -> str:
-    start = _after("--directory", launch) or ""  # uv starts the server there
-    return str(Path(start, os.path.expanduser(path)).absolute())  # noqa: PTH111
+    return absolute_path(value, launch) if is_local else value
 
 
 def _folders(launch: Sequence[str]) -> list[str]:
     """The folders at the end of the command line. Earlier ones belong to its launcher."""
     folders: list[str] = []
     for word in reversed(launch[1:]):
-        path = _absolute(word, launch)
+        path = absolute_path(word, launch)
         if word.startswith("-") or os.path.isfile(path):  # noqa: PTH113
             break
         if os.path.isdir(path):  # noqa: PTH112
