@@ -2,10 +2,12 @@
 
 from typing import Annotated, Any, NamedTuple, Self
 
-from pydantic import Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
+from fourgate.core._contracts.conditions import check_conditions, condition_holds
 from fourgate.core._contracts.selectors import ErrorShape, Selector, Sources
 from fourgate.core._contracts.templates import names_in
+from fourgate.core._contracts.unchanged import Unchanged
 from fourgate.core._files.errors import ConfigError
 from fourgate.core._files.json_files import Json, JsonObject
 from fourgate.core._files.models import Name, Spec, fault, nearest
@@ -14,6 +16,7 @@ from fourgate.core._matching.edits import Edit, gist
 from fourgate.core._matching.paths import Gap, look_up
 from fourgate.core._readbacks.base import Readback, Values
 from fourgate.core._readbacks.command import VerifierCommand
+from fourgate.core._readbacks.record import RecordReadback
 from fourgate.core._readbacks.types import AnyReadback, Variant, load_readback, readback_type
 from fourgate.core._results.outcomes import Doubt, Recovery
 from fourgate.core._results.reasons import Reason
@@ -33,8 +36,8 @@ class _Use(NamedTuple):
 class Contract(Spec):
     """How to check one tool's writes."""
 
-    when: JsonObject = {}
-    unless: JsonObject = {}
+    when: Annotated[JsonObject, AfterValidator(check_conditions)] = {}
+    unless: Annotated[JsonObject, AfterValidator(check_conditions)] = {}
     for_each: str | None = None
     extract: Annotated[dict[Name, Selector], Field(min_length=1)]
     record_id_field: Name | None = None
@@ -42,6 +45,7 @@ class Contract(Spec):
     before: Variant | None = None
     readback: AnyReadback | None = None
     also: list[Variant] = []
+    unchanged: list[Annotated[str, Field(max_length=1024)]] = []
     verifier: VerifierCommand | None = None
     allowed_failure_reasons: list[Name] = []
     recovery: Recovery = "stop"
@@ -79,6 +83,10 @@ class Contract(Spec):
         return self
 
     def _check_sources(self) -> None:
+        if self.unchanged and self.before is None:
+            raise fault("unchanged", 'needs a "before" read. Add "before": {}.')
+        if self.unchanged and getattr(self._check, "expect", None) == "absent":
+            raise fault("unchanged", 'needs a record to look at, so not "expect": "absent".')
         for name, selector in self.extract.items():
             if selector.source == "item" and self.for_each is None:
                 raise fault(f"extract.{name}.source", '"item" needs "for_each".')
@@ -125,8 +133,15 @@ class Contract(Spec):
         return isinstance(self.readback or self.verifier, VerifierCommand)
 
     def applies_to(self, arguments: Json) -> bool:
-        wanted = (_holds(arguments, path, value) for path, value in self.when.items())
-        unwanted = (_holds(arguments, path, value) for path, value in self.unless.items())
+        try:
+            return self.conditions_hold(arguments)
+        except Doubt:
+            return True  # so that the call gets a record, in which its check reports the doubt
+
+    def conditions_hold(self, arguments: Json) -> bool:
+        """Raises Doubt if a pattern takes too long."""
+        wanted = (condition_holds(arguments, *each) for each in self.when.items())
+        unwanted = (condition_holds(arguments, *each) for each in self.unless.items())
         return all(wanted) and not any(unwanted)
 
     def allows(self, failure_reason: str) -> bool:
@@ -139,7 +154,7 @@ class Contract(Spec):
             return [Sources(arguments)]
         batch = look_up(arguments, self.for_each)
         if not isinstance(batch, list):
-            raise Doubt(Reason.REQUIRED_FIELD_MISSING)
+            raise Doubt(Reason.REQUIRED_FIELD_MISSING, unclear_fields=(self.for_each,))
         return [Sources(arguments, item=item, position=at) for at, item in enumerate(batch)]
 
     def changes(self, arguments: Json) -> set[Edit]:
@@ -160,11 +175,24 @@ class Contract(Spec):
         wanted = {n: s for n, s in self.extract.items() if not early or s.source in _KNOWN_BEFORE}
         found = {name: selector.select(sources) for name, selector in wanted.items()}
         values = {name: value for name, value in found.items() if not isinstance(value, Gap)}
-        if not early and any(values.get(name) in (None, "") for name in self._record_ids()):
-            raise Doubt(Reason.SUCCESS_WITHOUT_RECORD_ID)
-        if any(name not in values and not each.optional for name, each in wanted.items()):
-            raise Doubt(Reason.REQUIRED_FIELD_MISSING)
+        ids = [] if early else self.record_ids
+        if paths := tuple(wanted[name].path for name in ids if values.get(name) in (None, "")):
+            raise Doubt(Reason.SUCCESS_WITHOUT_RECORD_ID, unclear_fields=paths)
+        if paths := tuple(s.path for n, s in wanted.items() if n not in values and not s.optional):
+            raise Doubt(Reason.REQUIRED_FIELD_MISSING, unclear_fields=paths)
         return values
+
+    def left_alone(self, sources: Sources, values: Values) -> Unchanged | None:
+        """What the call must not change: `unchanged`, less what it is compared with."""
+        if not self.unchanged:
+            return None
+        defaults = (name for name, each in self.extract.items() if each.has_default)
+        unsent = {name for name in defaults if isinstance(self.extract[name].given(sources), Gap)}
+        sent = {name: value for name, value in values.items() if name not in unsent}
+        reads = [each for each in (self._check, *self.also) if isinstance(each, RecordReadback)]
+        written = [expected.path for each in reads for expected in each.expectations(sent)]
+        comparison = Comparison(getattr(self._check, "default_match", "exact"))
+        return Unchanged(self.unchanged, sources.before, written, comparison)
 
     def locating_values(self, sources: Sources) -> Values:
         """The values that say what a call writes, as far as they are known. Raises Doubt."""
@@ -173,7 +201,9 @@ class Contract(Spec):
         found = {n: s.select(sources) for n in names if (s := self.extract[n]).source in known}
         return {name: value for name, value in found.items() if not isinstance(value, Gap)}
 
-    def _record_ids(self) -> list[str]:
+    @property
+    def record_ids(self) -> list[str]:
+        """The names of the values without which a success cannot be looked up."""
         if self.record_id_field:
             return [self.record_id_field]
         if not isinstance(check := self._check, VerifierCommand):
@@ -193,11 +223,6 @@ def _variant(base: JsonObject, changes: Json) -> Json:
     if variant.get("type") != "command" and "expected_fields" not in variant:
         variant.setdefault("expect", "exists")
     return variant
-
-
-def _holds(arguments: Json, path: str, wanted: Json) -> bool:
-    value, choices = look_up(arguments, path), wanted if isinstance(wanted, list) else [wanted]
-    return any(Comparison("exact").holds(choice, value) for choice in choices)
 
 
 def _as_readback(verifier: VerifierCommand, place: str) -> Readback:

@@ -9,17 +9,19 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from fourgate.core._contracts.conditions import check_pattern
+from fourgate.core._files.decimals import exact_float
 from fourgate.core._files.json_files import Json, JsonObject
 from fourgate.core._files.models import Spec, fault
 from fourgate.core._matching.comparison import Comparison
 from fourgate.core._matching.edits import Edit, EditedText, Overlap
-from fourgate.core._matching.paths import Gap, is_left_out, look_up, values_at
+from fourgate.core._matching.paths import Gap, is_left_out, join_path, look_up, split_path, values_at
 from fourgate.core._results.outcomes import Doubt
 from fourgate.core._results.reasons import Reason
 
 SEARCH_SECONDS = 0.5
 _OBJECT_START = re.compile(r'\{\s*"')
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(parse_float=exact_float)
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +67,7 @@ class Selector(Spec):
     field: Annotated[str, Field(min_length=1, max_length=1024)] | None = None
     replace: Replace | None = None
     optional: bool = False
+    default: Json = None
     ignore: list[Json] = []
 
     @model_validator(mode="after")
@@ -77,15 +80,25 @@ class Selector(Spec):
         if self.replace and (self.source != "before" or self.parse):
             raise fault("replace", 'goes with "source": "before", and without "parse".')
         if self.pattern is not None:
-            try:
-                compiled = re.compile(self.pattern)
-            except (re.error, OverflowError) as error:
-                raise fault("pattern", f"not a regular expression: {error}.") from None
+            compiled = check_pattern(self.pattern, "pattern")
             if self.group not in [*range(1, compiled.groups + 1), *compiled.groupindex]:
                 raise fault("group", f"the pattern has no group {self.group}. Add (parentheses).")
         return self
 
+    @property
+    def has_default(self) -> bool:
+        return "default" in self.model_fields_set
+
+    @property
+    def may_be_absent(self) -> bool:
+        return self.optional or self.has_default
+
     def select(self, sources: Sources) -> Json | Gap:
+        value = self.given(sources)
+        return self.default if isinstance(value, Gap) and self.has_default else value
+
+    def given(self, sources: Sources) -> Json | Gap:
+        """The value that the call itself gave, and so never the default."""
         value = self._find(sources)
         ignored = any(Comparison("exact").holds(each, value) for each in self.ignore)
         return Gap.ABSENT if ignored else value
@@ -94,13 +107,14 @@ class Selector(Spec):
         root = sources.response if self.source == "result" else getattr(sources, self.source)
         path = self.path
         if sources.position is not None:
-            path = ".".join(str(sources.position) if s == "#" else s for s in path.split("."))
+            path = join_path(str(sources.position) if s == "#" else s for s in split_path(path))
         if self.replace:
             return self.replace.apply(look_up(root, path), sources)
         if self.parse is None:
             value = look_up(root, path)
-            if self.optional and isinstance(value, Gap) and not is_left_out(root, path):
-                raise Doubt(Reason.REQUIRED_FIELD_MISSING)  # skipping it could hide its loss
+            if self.may_be_absent and isinstance(value, Gap) and not is_left_out(root, path):
+                # It was sent in another shape, so skipping it could hide its loss.
+                raise Doubt(Reason.REQUIRED_FIELD_MISSING, unclear_fields=(self.path,))
             return value
         search = self._embedded_values if self.pattern is None else self._captures(self.pattern)
         deadline = time.monotonic() + SEARCH_SECONDS

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 
 from fourgate.core._files.json_files import Json
+from fourgate.core._matching.numbers import is_number
 from fourgate.core._results.outcomes import Doubt
 from fourgate.core._results.reasons import Reason
 
@@ -34,7 +36,7 @@ def fill(template: Json, values: Mapping[str, Json]) -> Json:
 def fill_text(template: str, values: Mapping[str, Json]) -> str:
     def text(name: re.Match[str]) -> str:
         value = values.get(name[1])
-        if type(value) not in (str, int, float):
+        if not (isinstance(value, str) or is_number(value)):
             raise Doubt(Reason.READBACK_SELECTOR_INVALID)
         return str(whole(value))
 
@@ -43,4 +45,7 @@ def fill_text(template: str, values: Mapping[str, Json]) -> str:
 
 def whole(value: Json) -> Json:
     """7 for 7.0: they are one JSON number, and some clients write every number the second way."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    if not (isinstance(value, float) and value.is_integer()):
+        return value
+    written = Decimal(repr(value))
+    return int(written) if written == int(written) else value

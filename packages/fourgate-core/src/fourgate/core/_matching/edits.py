@@ -63,6 +63,11 @@ class EditedText(str):
         self.twinned = overlap is Overlap.TWINS and any(old in text for old, _ in plain)
         return self
 
+    @property
+    def is_exact(self) -> bool:
+        """Whether this is the very text to expect, with its indentation."""
+        return self.applied and not self._loose
+
     def is_stored_in(self, stored: str) -> bool:
         """Raises Doubt where the text is evidence of neither."""
         plain = _plain(stored, self._loose)

@@ -1,9 +1,13 @@
-"""Dotted paths into JSON: a name is a key, digits index a list, `*` is every item of a list."""
+"""Dotted paths into JSON: a name is a key, digits index a list, `*` is every item of a list.
 
-from collections.abc import Iterator, Sequence
+A dot that is part of a key has a backslash before it.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 
-from fourgate.core._files.json_files import Json
+from fourgate.core._files.json_files import Json, JsonObject
 
 
 class Gap(Enum):
@@ -15,7 +19,7 @@ class Gap(Enum):
 
 def look_up(document: Json, path: str) -> Json | Gap:
     """The value at `path`. With `*`, a flat list; one item without the path leaves a gap."""
-    found = list(_walk(document, _steps(path), spread=False))
+    found = list(_walk(document, split_path(path), spread=False))
     if gap := next((value for value, _ in found if isinstance(value, Gap)), None):
         return gap
     if len(found) == 1 and not found[0][1]:
@@ -25,22 +29,38 @@ def look_up(document: Json, path: str) -> Json | Gap:
 
 def values_at(document: Json, path: str) -> Iterator[Json]:
     """Each value that `path` reaches, passing over the items that lack it."""
-    for value, _ in _walk(document, _steps(path), spread=False):
+    for value, _ in _walk(document, split_path(path), spread=False):
         if not isinstance(value, Gap):
             yield value
 
 
 def is_left_out(document: Json, path: str) -> bool:
     """Whether nothing is there for `path`: not in some items only, nor as a text or a number."""
-    steps = _steps(path)
+    steps = split_path(path)
     parents = (v for n in range(len(steps)) for v, _ in _walk(document, steps[:n], spread=False))
     if any(parent and isinstance(parent, str | int | float) for parent in parents):
         return False
     return all(value is None for value in values_at(document, path))
 
 
-def _steps(path: str) -> list[str]:
-    return [] if path in ("", ".") else path.split(".")
+def parents_of(document: Json, path: str) -> Iterator[JsonObject]:
+    """The objects that `path` runs through on the way to its first `*`, the outermost first."""
+    for step in split_path(path):
+        if isinstance(document, dict):
+            yield document
+        document = _child(document, step)
+
+
+def split_path(path: str) -> list[str]:
+    if path in ("", "."):
+        return []
+    if "\\" not in path:
+        return path.split(".")
+    return [step.replace("\\.", ".") for step in re.split(r"(?<!\\)\.", path)]
+
+
+def join_path(steps: Iterable[str]) -> str:
+    return ".".join(step.replace(".", "\\.") for step in steps)
 
 
 def _walk(value: Json, steps: Sequence[str], *, spread: bool) -> Iterator[tuple[Json, bool]]:

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, ClassVar, Literal, Protocol, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Annotated, ClassVar, Literal, NamedTuple, Protocol, TypeAlias, TypeVar
 
 from pydantic import Field
 
@@ -11,6 +11,9 @@ from fourgate.core._files.json_files import Json, JsonObject
 from fourgate.core._files.models import Spec
 from fourgate.core._matching.edits import Overlap
 from fourgate.core._results.outcomes import Outcome
+
+if TYPE_CHECKING:
+    from fourgate.core._contracts.contract import Contract
 
 T = TypeVar("T")
 C = TypeVar("C", bound="Connection")
@@ -23,6 +26,15 @@ Resource: TypeAlias = tuple[str, ...]
 CallTool: TypeAlias = Callable[[str, Json], Awaitable[JsonObject]]
 
 
+class EarlierWrite(NamedTuple):
+    """A contracted call of this session that has been answered and judged."""
+
+    tool: str
+    arguments: Json
+    outcome: Outcome
+    contract: "Contract"
+
+
 @dataclass(frozen=True, slots=True)
 class CallContext:
     """What a check needs to know of a call besides its arguments and its response."""
@@ -31,6 +43,8 @@ class CallContext:
     overlap: Overlap = Overlap.NONE
     client_roots: Sequence[str] = ()  # the folders that the client gave the server
     call_tool: CallTool | None = None
+    # The session's most recent writes to this call's resources, the oldest first.
+    earlier_writes: Sequence[EarlierWrite] = ()
 
 
 class Connection(Protocol):

@@ -2,32 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from fourgate.core._files.json_files import Json
-from fourgate.core._files.models import Name, Spec, fault
+from fourgate.core._files.models import fault
 from fourgate.core._matching.comparison import Comparison, Match
-from fourgate.core._matching.edits import EditedText
-from fourgate.core._matching.paths import Gap, look_up, values_at
+from fourgate.core._readbacks.answers import is_blank, is_marked_deleted, reports_error
 from fourgate.core._readbacks.base import Readback, Values
-from fourgate.core._results.outcomes import Doubt, Failed, Mismatch, Outcome, Passed, Trace, Unknown
+from fourgate.core._readbacks.expectations import Expectation, NameOrExpectedField
+from fourgate.core._results.outcomes import Failed, Mismatch, Outcome, Passed, Trace, Unknown
 from fourgate.core._results.reasons import Reason
 
 _BEST_FIRST = ("pass", "unknown", "fail")
-
-
-class ExpectedField(Spec):
-    """An extracted value that the record should hold, and how closely."""
-
-    field: Name
-    match: Match | None = None
-    ignore_case: bool = False
-
-
-def _name_alone(value: Any) -> Any:
-    return {"field": value} if isinstance(value, str) else value
 
 
 class RecordReadback(Readback):
@@ -36,12 +24,7 @@ class RecordReadback(Readback):
     default_match: ClassVar[Match] = "equivalent"
 
     expect: Literal["present", "absent", "exists"] = "present"
-    expected_fields: dict[
-        Annotated[str, Field(max_length=1024)],
-        Annotated[
-            ExpectedField, BeforeValidator(_name_alone, json_schema_input_type=str | ExpectedField)
-        ],
-    ] = {}
+    expected_fields: dict[Annotated[str, Field(max_length=1024)], NameOrExpectedField] = {}
     attempts: Annotated[int, Field(ge=1, le=5)] | None = None
     interval_ms: Annotated[int, Field(ge=0, le=2000)] | None = None
 
@@ -56,79 +39,88 @@ class RecordReadback(Readback):
 
     @property
     def fields(self) -> set[str]:
-        return {*self.locators, *(expected.field for expected in self.expected_fields.values())}
+        named = (name for e in self.expected_fields.values() for name in (e.field, e.zone) if name)
+        return {*self.locators, *named}
 
-    def _is_blank(self, record: Json) -> bool:
-        """An answer such as {"data": null} or {"results": [], "total": 0} shows no record."""
-        return not (any(record.values()) if isinstance(record, dict) else record)
+    def expectations(self, values: Values) -> list[Expectation]:
+        """What to compare for one call. An optional value that is not in `values` is skipped."""
+        found = []
+        for path, expected in self.expected_fields.items():
+            comparison = Comparison(
+                expected.match or self.default_match,
+                expected.ignore_case,
+                verbatim=self.default_match == "exact",
+                tolerance=expected.tolerance,
+                zone=values.get(expected.zone or ""),
+            )
+            if expected.field is None or expected.field in values:
+                sent = expected.equals if expected.field is None else values[expected.field]
+                found.append(Expectation(path, sent, comparison))
+        return [each for each in found if not each.comparison.is_vacuous(each.sent)]
 
     def judge_missing(self) -> Outcome:
         """The verdict when the system of record says that there is no such record."""
         return Passed() if self.expect == "absent" else Failed(Reason.RECORD_MISSING)
 
-    def judge_among(self, records: Sequence[Json], values: Values) -> Outcome:
-        """The verdict on the records that a search found. One that fits is enough."""
-        judged = [(self.judge(record, values), record) for record in records]
+    def judge_among(
+        self, records: Sequence[Json], values: Values, *, paged: bool = False
+    ) -> Outcome:
+        """The verdict on the records that a search found, which are not all if it was `paged`.
+
+        One record that fits is enough, but what must be absent must be absent from them all.
+        """
+        judged = [_showing(self.judge(record, values), record) for record in records]
         if not judged:
-            return self.judge_missing()
-        outcome, record = min(judged, key=lambda pair: _BEST_FIRST.index(pair[0].status))
-        return replace(outcome, trace=replace(outcome.trace, body=record))
+            return Unknown(Reason.READBACK_INCOMPLETE) if paged else self.judge_missing()
+        if self.expect == "absent":
+            return max(judged, key=_rank)
+        best = min(judged, key=_rank)
+        absences = [e for e in self.expectations(values) if e.comparison.match == "excludes"]
+        if absences and isinstance(best, Passed):
+            others = (_showing(_judge_fields(absences, record, paged), record) for record in records)
+            return max([best, *others], key=_rank)
+        if paged and isinstance(best, Failed):  # a record that fits may be on another page
+            return Unknown(Reason.READBACK_INCOMPLETE, best.trace)
+        return best
 
-    def judge(self, record: Json, values: Values) -> Outcome:
-        """The verdict on a record that was found. An optional value not in `values` is skipped."""
-        if self.expect != "present":
-            if self._is_blank(record) or reports_error(record):
-                return Unknown(Reason.READBACK_UNCONFIRMED)
-            return Passed() if self.expect == "exists" else Failed(Reason.RECORD_PRESENT)
-        compared, mismatches, unseen = [], [], False
-        for path, expected in self.expected_fields.items():
-            match, verbatim = expected.match or self.default_match, self.default_match == "exact"
-            comparison = Comparison(match, expected.ignore_case, verbatim)
-            if expected.field not in values or comparison.is_vacuous(values[expected.field]):
-                continue
-            compared.append(path)
-            sent = values[expected.field]
-            stored = _stored(record, path, sent, comparison)
-            if isinstance(stored, Gap) or comparison.is_blind(sent, stored):
-                unseen = True
-            elif not _holds(comparison, sent, stored):
-                mismatches.append(Mismatch(path, sent, stored))
-        trace = Trace(compared=tuple(sorted(compared)), mismatches=tuple(mismatches))
-        if mismatches:
-            paths = tuple(sorted(mismatch.path for mismatch in mismatches))
-            return Failed(Reason.FIELD_MISMATCH, mismatched_fields=paths, trace=trace)
-        if unseen:
-            return Unknown(Reason.READBACK_SHAPE_INVALID, trace)
-        return Passed(trace=trace) if compared else Unknown(Reason.NOTHING_TO_COMPARE, trace)
+    def judge(self, record: Json, values: Values, *, paged: bool = False) -> Outcome:
+        """The verdict on a record that was found. If it is `paged`, its lists go on elsewhere."""
+        if self.expect == "present":
+            return _judge_fields(self.expectations(values), record, paged)
+        if self._is_blank(record) or reports_error(record):
+            return Unknown(Reason.READBACK_UNCONFIRMED)
+        if self.expect == "exists":
+            return Passed()
+        if is_marked_deleted(record):
+            return Unknown(Reason.READBACK_UNCONFIRMED)
+        return Failed(Reason.RECORD_PRESENT)
+
+    def _is_blank(self, record: Json) -> bool:
+        return is_blank(record)
 
 
-def _holds(comparison: Comparison, sent: Json, stored: Json) -> bool:
-    if isinstance(sent, EditedText) and isinstance(stored, str):
-        # A match that would accept the earlier text too cannot tell whether the edit was made.
-        telling = sent.applied and not comparison.holds(sent, sent.before)
-        made = (telling and comparison.holds(sent, stored)) or sent.is_stored_in(stored)
-        if made and sent.twinned:
-            raise Doubt(Reason.CALLS_OVERLAPPED)
-        return made
-    return comparison.holds(sent, stored)
+def _judge_fields(expectations: Sequence[Expectation], record: Json, paged: bool) -> Outcome:
+    findings = [(each, each.look_in(record, paged=paged)) for each in expectations]
+    mismatches = [Mismatch(e.path, e.sent, found.stored) for e, found in findings if found.differs]
+    doubts = {each.path: found.doubt for each, found in findings if found.doubt}
+    rewritten = (
+        Mismatch(each.path, each.sent, found.stored)
+        for each, found in findings
+        if found.doubt is Reason.VALUE_REWRITTEN
+    )
+    compared = tuple(sorted(each.path for each in expectations))
+    trace = Trace(compared=compared, mismatches=tuple(mismatches or rewritten))
+    if mismatches:
+        paths = tuple(sorted(mismatch.path for mismatch in mismatches))
+        return Failed(Reason.FIELD_MISMATCH, mismatched_fields=paths, trace=trace)
+    if reason := next(iter(doubts.values()), None):
+        return Unknown(reason, trace, tuple(sorted(p for p in doubts if doubts[p] is reason)))
+    return Passed(trace=trace) if compared else Unknown(Reason.NOTHING_TO_COMPARE, trace)
 
 
-def _stored(record: Json, path: str, sent: Json, comparison: Comparison) -> Json | Gap:
-    """What the record holds at `path`, or a gap where it is no evidence either way."""
-    stored = look_up(record, path)
-    holed = isinstance(stored, list) and None in stored
-    if (holed or stored in (None, [], Gap.NULL_PARENT)) and reports_error(record):
-        stored = Gap.ABSENT
-    if isinstance(stored, Gap) and comparison.match == "contains":
-        # An item that lacks the path takes nothing away from what the other items contain.
-        rest = [value for value in values_at(record, path) if value is not None]
-        stored = rest if comparison.holds(sent, rest) else stored
-    return None if stored is Gap.NULL_PARENT and not comparison.holds(sent, None) else stored
+def _rank(outcome: Outcome) -> int:
+    return _BEST_FIRST.index(outcome.status)
 
 
-def reports_error(record: Json) -> bool:
-    """A null beside an error, as in {"data": null, "errors": [...]}, is a read that failed."""
-    if not isinstance(record, dict):
-        return False
-    refused = record.get("ok") is False or record.get("success") is False
-    return refused or bool(record.get("error") or record.get("errors"))
+def _showing(outcome: Outcome, record: Json) -> Outcome:
+    return replace(outcome, trace=replace(outcome.trace, body=record))

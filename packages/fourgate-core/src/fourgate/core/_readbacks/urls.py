@@ -6,6 +6,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from fourgate.core._contracts.templates import whole
 from fourgate.core._files.json_files import Json
+from fourgate.core._matching.numbers import is_number
 from fourgate.core._results.outcomes import Doubt
 from fourgate.core._results.reasons import Reason
 
@@ -47,7 +48,7 @@ def fill_url(template: str, values: Mapping[str, Json]) -> str:
 
 
 def _encoded(value: Json) -> str:
-    text = str(whole(value)) if type(value) in (str, int, float) else ""
+    text = str(whole(value)) if isinstance(value, str) or is_number(value) else ""
     # An empty id would turn the record's address into its collection's.
     if len(text) > MAX_VALUE_LENGTH or not text.isprintable() or not unquote(text).strip("/\\ "):
         raise Doubt(Reason.READBACK_SELECTOR_INVALID)
