@@ -13,6 +13,10 @@ from fourgate.core._contracts.pack import Pack, Setting
 from fourgate.core._contracts.selectors import Selector, Sources
 from fourgate.core._contracts.templates import TEMPLATE_NAME, fill, fill_text, names_in
 from fourgate.core._files.atomic import write_atomically
+from fourgate.core._contracts.unchanged import Unchanged
+from fourgate.core._files.decimals import SpelledFloat, dumps_exactly, exact_float, loads_exactly
+from fourgate.core._matching.agreement import Agreement
+from fourgate.core._readbacks.answers import is_partial, says_it_is_cut
 from fourgate.core._files.errors import ConfigError, FourgateError
 from fourgate.core._files.json_files import MIB, Json, JsonObject, parse_json, read_json
 from fourgate.core._files.models import (
@@ -29,11 +33,12 @@ from fourgate.core._files.models import (
 from fourgate.core._files.text import one_line, visible
 from fourgate.core._matching.comparison import Comparison, Match
 from fourgate.core._matching.edits import Overlap
-from fourgate.core._matching.paths import Gap, look_up
+from fourgate.core._matching.paths import Gap, join_path, look_up, split_path
 from fourgate.core._readbacks.base import (
     Attempt,
     CallContext,
     Connection,
+    EarlierWrite,
     Readback,
     Resource,
     Values,
@@ -78,6 +83,17 @@ from fourgate.core._tools.effects import is_write, names_a_change, only_looks, w
 from fourgate.core._tools.error_replies import is_error_as_success
 
 __all__ = [
+    "Unchanged",
+    "SpelledFloat",
+    "dumps_exactly",
+    "exact_float",
+    "loads_exactly",
+    "Agreement",
+    "is_partial",
+    "says_it_is_cut",
+    "join_path",
+    "split_path",
+    "EarlierWrite",
     "MAX_DELAY_MS",
     "MIB",
     "NOT_RUN",

@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from fourgate.core._files.decimals import exact_float
 from fourgate.core._files.errors import ConfigError
 
 Json: TypeAlias = Any
@@ -28,7 +29,7 @@ def parse_json(data: bytes, source: str, *, limit: int = 4 * MIB) -> Json:
     if len(data) > limit:
         raise ConfigError(f"{source}: larger than the limit of {limit // MIB} MiB.")
     try:
-        return json.loads(data, object_pairs_hook=_unique_keys)
+        return json.loads(data, object_pairs_hook=_unique_keys, parse_float=exact_float)
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         raise ConfigError(f"{source}: not valid JSON at {place}: {error.msg}.") from error

@@ -6,7 +6,7 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from fourgate.core._results.outcomes import Failed, Outcome, Status
+from fourgate.core._results.outcomes import Failed, Outcome, Status, Unknown
 from fourgate.core.drift import Decision, Posture
 
 Mode: TypeAlias = Literal["shadow", "enforce"]
@@ -33,6 +33,7 @@ class OutcomeRecord(Record):
     reason_code: str
     checked_fields: list[str] = []
     mismatched_fields: list[str] | None = None
+    unclear_fields: list[str] | None = None
     gate_ms: int | None = None
     evidence: Literal["same_server"] | None = None
 
@@ -48,6 +49,7 @@ class OutcomeRecord(Record):
         same_server: bool = False,
     ) -> Self:
         differing = outcome.mismatched_fields if isinstance(outcome, Failed) else ()
+        unclear = outcome.unclear_fields if isinstance(outcome, Unknown) else ()
         return cls(
             server=server,
             tool=tool,
@@ -56,6 +58,7 @@ class OutcomeRecord(Record):
             reason_code=str(outcome.reason),
             checked_fields=list(outcome.checked_fields),
             mismatched_fields=list(differing) or None,
+            unclear_fields=list(unclear) or None,
             gate_ms=gate_ms,
             evidence="same_server" if same_server else None,
         )

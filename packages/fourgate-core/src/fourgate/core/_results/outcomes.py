@@ -11,6 +11,8 @@ Recovery: TypeAlias = Literal["stop", "retry_once", "ask_user"]
 
 
 class Mismatch(NamedTuple):
+    """A path in a record, the value that it should have, and the one that it has."""
+
     path: str
     expected: Json
     observed: Json
@@ -30,6 +32,8 @@ class Trace:
 
 @dataclass(frozen=True, slots=True)
 class Passed:
+    """The system of record shows this call's write."""
+
     status: ClassVar[Status] = "pass"
     reason: ClassVar[Reason] = Reason.POSTCONDITION_SATISFIED
     checked_fields: tuple[str, ...] = ()
@@ -38,6 +42,8 @@ class Passed:
 
 @dataclass(frozen=True, slots=True)
 class Failed:
+    """The tool reported success, and the evidence says otherwise."""
+
     status: ClassVar[Status] = "fail"
     reason: str  # a Reason, or a verifier command's own code
     checked_fields: tuple[str, ...] = ()
@@ -49,10 +55,13 @@ class Failed:
 
 @dataclass(frozen=True, slots=True)
 class Unknown:
+    """There is no evidence either way, and `reason` says why."""
+
     status: ClassVar[Status] = "unknown"
     checked_fields: ClassVar[tuple[str, ...]] = ()
     reason: Reason
     trace: Trace = field(default=Trace(), repr=False, compare=False)
+    unclear_fields: tuple[str, ...] = ()  # the contract's paths that the reason is about
 
 
 Outcome: TypeAlias = Passed | Failed | Unknown
@@ -61,10 +70,13 @@ Outcome: TypeAlias = Passed | Failed | Unknown
 class Doubt(Exception):
     """Ends a check as UNKNOWN, from however deep."""
 
-    def __init__(self, reason: Reason, trace: Trace | None = None) -> None:
+    def __init__(
+        self, reason: Reason, trace: Trace | None = None, unclear_fields: tuple[str, ...] = ()
+    ) -> None:
         super().__init__(reason)
         self.reason = reason
         self.trace = trace or Trace()
+        self.outcome = Unknown(reason, self.trace, unclear_fields)
 
 
 class LastingDoubt(Doubt):

@@ -5,7 +5,7 @@ import json
 import re
 from typing import NamedTuple, TypeAlias
 
-from fourgate.core import MIB, Json, JsonObject, Reason
+from fourgate.core import MIB, Json, JsonObject, Reason, SpelledFloat, exact_float
 
 MAX_FRAME = 64 * MIB
 # Well inside Python's own limit, so that whatever is read can be compared and written again.
@@ -143,6 +143,8 @@ def _is_too_deep(document: Json) -> bool:
         # The members of all the lists and objects of one level, far quicker than a loop.
         if not (level := gc.get_referents(*level)):
             return False
+        if SpelledFloat in level:  # such a number refers to its class, which leads everywhere
+            level = [value for value in level if value is not SpelledFloat]
     return any(isinstance(value, dict | list) for value in level)
 
 
@@ -172,5 +174,5 @@ def join_batch(frames: list[bytes]) -> bytes:
     return b"[" + b",".join(frame.rstrip() for frame in frames) + b"]\n"
 
 
-_DECODER = json.JSONDecoder()
+_DECODER = json.JSONDecoder(parse_float=exact_float)
 _NEXT_MEMBER = re.compile(r"[\s,]*+(?!\])")

@@ -1,5 +1,6 @@
 """The messages that Fourgate itself sends, in the era that the other side speaks."""
 
+import re
 from typing import NamedTuple
 
 from fourgate.core import Json, JsonObject
@@ -14,6 +15,8 @@ CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
 LIST_CHANGED = "notifications/tools/list_changed"
+
+_LOCAL_FILE = re.compile(r"file:(?://(?:localhost)?|(?!//))(/[^?#]*).*", re.IGNORECASE)
 
 INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
@@ -52,15 +55,20 @@ def error_response(request_id: Json, code: int, message: str) -> JsonObject:
 
 def folders_in(roots_result: JsonObject) -> list[str]:
     """The local folders in a client's answer to roots/list."""
-    from urllib.request import url2pathname
-
     roots = roots_result.get("roots")
     uris = (
         [str(root.get("uri")) for root in roots if isinstance(root, dict)]
         if isinstance(roots, list)
         else []
     )
-    return [url2pathname(uri.removeprefix("file://")) for uri in uris if uri.startswith("file:///")]
+    return [_folder(local[1]) for uri in uris if (local := _LOCAL_FILE.fullmatch(uri))]
+
+
+def _folder(url_path: str) -> str:
+    from urllib.request import url2pathname
+
+    # VS Code escapes the colon after a drive letter, which hides the drive from `url2pathname`.
+    return url2pathname(re.sub("^(/[A-Za-z])%3[Aa]", r"\1:", url_path))
 
 
 class Pages:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import anyio
 
@@ -14,10 +15,12 @@ from fourgate.core import (
     Passed,
     Readback,
     Reason,
+    Unchanged,
     Unknown,
     Values,
     VerifierCommand,
 )
+from fourgate.verify._checks.threads import in_thread_if_large
 
 AT_ONCE = 8
 
@@ -31,24 +34,38 @@ class Probe:
     position: int | None  # in the batch
     outcome: Outcome
     final: bool = False
+    unchanged: Unchanged | None = None
 
     @classmethod
-    def unread(cls, check: Readback, values: Values, position: int | None = None) -> "Probe":
-        return cls(check, values, position, too_slow(check))
+    def unread(
+        cls,
+        check: Readback,
+        values: Values,
+        position: int | None = None,
+        unchanged: Unchanged | None = None,
+    ) -> "Probe":
+        return cls(check, values, position, too_slow(check), unchanged=unchanged)
 
     async def read(self, attempt: Attempt) -> None:
         outcome: Outcome = too_slow(self.check)
         try:
             with anyio.move_on_after(self.check.timeout_ms / 1000):
-                outcome = await self.check.read(self.values, attempt)
+                outcome = await self._judge(attempt)
         except Doubt as doubt:
             lasting = doubt.reason is Reason.READBACK_SELECTOR_INVALID
-            outcome = Unknown(doubt.reason, doubt.trace)
+            outcome = doubt.outcome
             self.final = lasting or isinstance(doubt, LastingDoubt)
         except RecursionError:
             outcome, self.final = Unknown(Reason.READBACK_TOO_LARGE), True
         self.outcome = outcome
         self.final |= isinstance(outcome, Passed) or outcome.reason is Reason.NOTHING_TO_COMPARE
+
+    async def _judge(self, attempt: Attempt) -> Outcome:
+        outcome = await self.check.read(self.values, attempt)
+        if self.unchanged is None:
+            return outcome
+        judge = partial(self.unchanged.judge, outcome)
+        return await in_thread_if_large(judge, outcome.trace.body, self.unchanged.earlier)
 
 
 def too_slow(check: Readback) -> Unknown:

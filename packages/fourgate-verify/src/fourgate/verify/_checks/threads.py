@@ -9,9 +9,10 @@ from fourgate.core import Json
 
 T = TypeVar("T")
 
-# About a millisecond of comparing, against a tenth of that for the way to a thread and back.
+# The way to a thread and back takes a tenth of a millisecond, so small inputs are compared at once.
+# A text counts by its length, because it may have to be read as Markdown.
 LIGHT_VALUES = 1000
-CHARACTERS_PER_VALUE = 100
+CHARACTERS_PER_VALUE = 4
 
 
 async def in_thread(work: Callable[[], T]) -> T:

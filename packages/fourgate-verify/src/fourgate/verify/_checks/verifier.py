@@ -33,7 +33,7 @@ from fourgate.verify._checks.threads import in_thread, in_thread_if_large
 ALONE = CallContext()
 
 # These come from the contract's own rules, so no list of allowed reasons applies to them.
-_OWN_FINDINGS = (Reason.ERROR_AS_SUCCESS, Reason.NOTHING_TO_CHANGE)
+_OWN_FINDINGS = (Reason.ERROR_AS_SUCCESS, Reason.NOTHING_TO_CHANGE, Reason.COLLATERAL_CHANGE)
 
 
 class Verifier:
@@ -93,7 +93,7 @@ class Verifier:
         try:
             probes = await _plan_in_time(contract, arguments, response, context, deadline)
         except Doubt as doubt:
-            return Unknown(doubt.reason)
+            return doubt.outcome
         if contract.settle_ms:
             deadline = max(deadline, anyio.current_time() + contract.settle_ms / 1000)
         schedule = Schedule.of(contract.check, settles=contract.settle_ms is not None)
@@ -169,6 +169,7 @@ def _plan(
     contract: Contract, arguments: Json, response: JsonObject, context: CallContext
 ) -> list[Probe]:
     """What to read. An item whose verdict is known already gets a probe that is final."""
+    contract.conditions_hold(arguments)  # raises if it is not known that the contract applies
     if contract.shows_error(response):
         return [Probe(contract.check, {}, None, Failed(Reason.ERROR_AS_SUCCESS), final=True)]
     probes = []
@@ -176,9 +177,11 @@ def _plan(
         sources = replace(item, response=response, overlap=context.overlap)
         earlier = _earlier(contract, item, context.before[number : number + 1], context)
         if isinstance(earlier, Passed):
-            values = contract.values(replace(sources, before=earlier.trace.body))
-            checks = [contract.check, *contract.also]
-            probes += [Probe.unread(check, values, item.position) for check in checks]
+            sources = replace(sources, before=earlier.trace.body)
+            values = contract.values(sources)
+            unchanged = contract.left_alone(sources, values)
+            probes.append(Probe.unread(contract.check, values, item.position, unchanged))
+            probes += [Probe.unread(check, values, item.position) for check in contract.also]
         else:
             probes.append(Probe(contract.check, {}, item.position, earlier, final=True))
     return probes

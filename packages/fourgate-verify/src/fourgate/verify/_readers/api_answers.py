@@ -1,5 +1,6 @@
 """What an API's answer says about a record."""
 
+import re
 from dataclasses import replace
 from functools import partial
 
@@ -16,6 +17,8 @@ from fourgate.core import (
 from fourgate.verify._checks.threads import in_thread_if_large
 from fourgate.verify._readers.web import Answer
 
+_NEXT_PAGE = re.compile(r'rel="?next\b', re.IGNORECASE)
+
 
 async def judge_answer(
     readback: RecordReadback, answer: Answer, values: Values, *, missing: bool
@@ -24,7 +27,9 @@ async def judge_answer(
     if missing and answer.status != 429:
         return _traced(readback.judge_missing(), answer, body)
     if answer.status == 200 and (isinstance(body, dict) or (isinstance(body, list) and body)):
-        outcome = await in_thread_if_large(partial(readback.judge, body, values), body, values)
+        paged = _NEXT_PAGE.search(answer.headers.get("link", "")) is not None
+        judge = partial(readback.judge, body, values, paged=paged)
+        outcome = await in_thread_if_large(judge, body, values)
         return _traced(outcome, answer, body)
     raise _doubt(answer, body)
 

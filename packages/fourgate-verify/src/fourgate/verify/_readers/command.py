@@ -1,6 +1,5 @@
 """The `command` read-back: extracted values on a program's stdin, its verdict on stdout."""
 
-import json
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
@@ -24,6 +23,7 @@ from fourgate.core import (
     Unknown,
     Values,
     VerifierCommand,
+    dumps_exactly,
     parse_json,
 )
 from fourgate.verify import host
@@ -57,7 +57,7 @@ async def run_command(
         return Unknown(Reason.VERIFIER_ERROR)
     tree = host.ProcessTree(process.pid)
     try:
-        reply = await _exchange(process, json.dumps(dict(values)).encode())
+        reply = await _exchange(process, dumps_exactly(dict(values)).encode())
         if len(reply) > MAX_REPLY:
             return Unknown(Reason.VERIFIER_MALFORMED)
         return _verdict(reply) if await process.wait() == 0 else Unknown(Reason.VERIFIER_ERROR)

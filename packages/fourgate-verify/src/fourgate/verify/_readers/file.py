@@ -30,6 +30,7 @@ from fourgate.core import (
     Values,
     fault,
     fill_text,
+    loads_exactly,
     names_in,
 )
 from fourgate.verify._checks.threads import in_thread, in_thread_if_large
@@ -83,8 +84,10 @@ class FileReadback(DocumentReadback):
             return document if isinstance(document, Gap) else Index(self, document)
 
         index = await attempt.once((id(self), path), partial(in_thread, load))
-        found = [] if isinstance(index, Gap) else index.find(values)
-        return await in_thread_if_large(partial(self.judge_among, found, values), found, values)
+        if isinstance(index, Gap):
+            return self.judge_missing()
+        found = index.find(values)
+        return await in_thread_if_large(partial(index.judge, found, values), found, values)
 
 
 def _fetch(readback: FileReadback, path: str, client_roots: Sequence[str]) -> Json | Gap:
@@ -165,7 +168,7 @@ def _read(path: Path, form: str) -> Json:
         case "digest":
             return _digest("file", data)
         case "json":
-            return json.loads(data)
+            return loads_exactly(data)
         case "jsonl":
             lines = data.decode(json.detect_encoding(data)).split("\n")
             return [json.loads(line) for line in lines if line.strip()]

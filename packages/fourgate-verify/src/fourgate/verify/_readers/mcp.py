@@ -22,6 +22,7 @@ from fourgate.core import (
     Values,
     blocks_of,
     fill,
+    loads_exactly,
     names_in,
     text_of,
 )
@@ -63,8 +64,10 @@ class McpReadback(DocumentReadback):
             return await in_thread_if_large(partial(index_of, response), response)
 
         index = await attempt.once((id(self), json.dumps(arguments)), ask)
-        found = [] if isinstance(index, Gap) else index.find(values)
-        return await in_thread_if_large(partial(self.judge_among, found, values), found, values)
+        if isinstance(index, Gap):
+            return self.judge_missing()
+        found = index.find(values)
+        return await in_thread_if_large(partial(index.judge, found, values), found, values)
 
 
 def document_in(response: JsonObject, readback: McpReadback) -> Json | Gap:
@@ -81,6 +84,6 @@ def document_in(response: JsonObject, readback: McpReadback) -> Json | Gap:
         return result["structuredContent"]
     for text in texts:
         with suppress(ValueError):
-            if isinstance(document := json.loads(text), dict | list):
+            if isinstance(document := loads_exactly(text), dict | list):
                 return document
     return {"text": "\n".join(texts)}

@@ -1,6 +1,5 @@
 """GET requests on pooled connections, with a bound on what an answer can cost."""
 
-import json
 import ssl
 import zlib
 from collections.abc import AsyncIterator, Mapping
@@ -23,6 +22,7 @@ from fourgate.core import (
     Trace,
     check_url,
     is_loopback,
+    loads_exactly,
 )
 
 Url = Annotated[str, AfterValidator(check_url)]
@@ -98,7 +98,7 @@ class Answer:
     def json(self) -> Json:
         """The body as JSON, or None if it is not JSON."""
         try:
-            return json.loads(self.body)
+            return loads_exactly(self.body)
         except (ValueError, RecursionError):
             return None
 
