@@ -21,7 +21,8 @@ def in_file(**keys):
 @pytest.mark.parametrize(
     ("where", "wanted", "document", "found"),
     [
-        ({}, 1, {"a": 1}, [{"a": 1}]),
+        ({}, 1, {"all": [{"a": 1}]}, [{"a": 1}]),
+        ({}, 1, {"all": []}, []),
         (BY_ID, 1, {"all": [{"id": 1}, {"id": 2}, {"id": "1"}]}, [{"id": 1}, {"id": "1"}]),
         (BY_ID, 7.0, {"all": [{"id": 7}]}, [{"id": 7}]),
         (BY_ID, "7", {"all": [{"id": 7.0}, {"id": 7.5}]}, [{"id": 7.0}]),
@@ -89,10 +90,10 @@ def test_finding_a_record_can_be_the_whole_verdict(expect, records, expected):
         ({"match": "set"}, ["a", 1], [1, "a"], PASS),
         ({"match": "set"}, [1], ["1"], MISMATCH),
         ({"match": "contains"}, {"a": 1}, {"a": "1"}, MISMATCH),
-        ({"match": "contains"}, "a\n", "ba\n", PASS),
+        ({"match": "contains"}, "a\n", "b a\n", PASS),
         ({"match": "contains"}, "a\n", "ba", MISMATCH),
         ({"match": "contains"}, "a", "bA", MISMATCH),
-        ({"match": "contains", "ignore_case": True}, "aB", "cAb", PASS),
+        ({"match": "contains", "ignore_case": True}, "aB", "c Ab", PASS),
         ({"match": "contains", "ignore_case": True}, "aB", "cA", MISMATCH),
         ({"match": "excludes"}, ["a"], ["a "], PASS),
         ({"match": "excludes"}, ["a "], ["a "], MISMATCH),

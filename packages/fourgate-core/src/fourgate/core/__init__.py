@@ -12,11 +12,9 @@ from fourgate.core._contracts.contracts_file import Contracts, load_contracts
 from fourgate.core._contracts.pack import Pack, Setting
 from fourgate.core._contracts.selectors import Selector, Sources
 from fourgate.core._contracts.templates import TEMPLATE_NAME, fill, fill_text, names_in
-from fourgate.core._files.atomic import write_atomically
 from fourgate.core._contracts.unchanged import Unchanged
+from fourgate.core._files.atomic import write_atomically
 from fourgate.core._files.decimals import SpelledFloat, dumps_exactly, exact_float, loads_exactly
-from fourgate.core._matching.agreement import Agreement
-from fourgate.core._readbacks.answers import is_partial, says_it_is_cut
 from fourgate.core._files.errors import ConfigError, FourgateError
 from fourgate.core._files.json_files import MIB, Json, JsonObject, parse_json, read_json
 from fourgate.core._files.models import (
@@ -31,9 +29,11 @@ from fourgate.core._files.models import (
     validate_document,
 )
 from fourgate.core._files.text import one_line, visible
+from fourgate.core._matching.agreement import Agreement
 from fourgate.core._matching.comparison import Comparison, Match
 from fourgate.core._matching.edits import Overlap
 from fourgate.core._matching.paths import Gap, join_path, look_up, split_path
+from fourgate.core._readbacks.answers import is_partial, says_it_is_cut
 from fourgate.core._readbacks.base import (
     Attempt,
     CallContext,
@@ -83,23 +83,13 @@ from fourgate.core._tools.effects import is_write, names_a_change, only_looks, w
 from fourgate.core._tools.error_replies import is_error_as_success
 
 __all__ = [
-    "Unchanged",
-    "SpelledFloat",
-    "dumps_exactly",
-    "exact_float",
-    "loads_exactly",
-    "Agreement",
-    "is_partial",
-    "says_it_is_cut",
-    "join_path",
-    "split_path",
-    "EarlierWrite",
     "MAX_DELAY_MS",
     "MIB",
     "NOT_RUN",
     "PLACEHOLDER",
     "TEMPLATE_NAME",
     "TOOL_NOT_DISCOVERED",
+    "Agreement",
     "AnyReadback",
     "Attempt",
     "Baseline",
@@ -111,6 +101,7 @@ __all__ = [
     "Contracts",
     "DocumentReadback",
     "Doubt",
+    "EarlierWrite",
     "Evidence",
     "Failed",
     "FieldDifference",
@@ -149,14 +140,18 @@ __all__ = [
     "SilentEmptyRecord",
     "Sources",
     "Spec",
+    "SpelledFloat",
     "Status",
     "Trace",
+    "Unchanged",
     "Unknown",
     "Values",
     "Variable",
     "VerifierCommand",
     "blocks_of",
     "check_url",
+    "dumps_exactly",
+    "exact_float",
     "fault",
     "fill",
     "fill_text",
@@ -164,12 +159,15 @@ __all__ = [
     "identify",
     "is_error_as_success",
     "is_loopback",
+    "is_partial",
     "is_silent_empty",
     "is_write",
+    "join_path",
     "load_baseline",
     "load_contracts",
     "load_document",
     "load_readback",
+    "loads_exactly",
     "look_up",
     "names_a_change",
     "names_in",
@@ -178,6 +176,8 @@ __all__ = [
     "only_looks",
     "parse_json",
     "read_json",
+    "says_it_is_cut",
+    "split_path",
     "text_of",
     "validate_document",
     "visible",

@@ -15,7 +15,9 @@ SEARCH_SECONDS = 0.1
 
 def check_conditions(conditions: JsonObject) -> JsonObject:
     """A validator: an object with the key `pattern` or `absent` must be exactly that condition."""
-    for path, choice in [(p, each) for p, wanted in conditions.items() for each in _choices(wanted)]:
+    for path, choice in [
+        (p, each) for p, wanted in conditions.items() for each in _choices(wanted)
+    ]:
         match choice:
             case {"absent": True, **others} if not others:
                 pass

@@ -15,7 +15,14 @@ from fourgate.core._files.json_files import Json, JsonObject
 from fourgate.core._files.models import Spec, fault
 from fourgate.core._matching.comparison import Comparison
 from fourgate.core._matching.edits import Edit, EditedText, Overlap
-from fourgate.core._matching.paths import Gap, is_left_out, join_path, look_up, split_path, values_at
+from fourgate.core._matching.paths import (
+    Gap,
+    is_left_out,
+    join_path,
+    look_up,
+    split_path,
+    values_at,
+)
 from fourgate.core._results.outcomes import Doubt
 from fourgate.core._results.reasons import Reason
 

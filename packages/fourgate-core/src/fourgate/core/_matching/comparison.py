@@ -107,7 +107,9 @@ class _Comparer:
                 return self._same_json(sent, stored)
 
     def item(self, sent: Json, stored: Json) -> Agreement:
-        return _throughout(sent, stored, self._identical if self._how.verbatim else self._equivalent)
+        return _throughout(
+            sent, stored, self._identical if self._how.verbatim else self._equivalent
+        )
 
     def contains(self, sent: Json, stored: Json) -> Agreement:
         if isinstance(stored, list):

@@ -1,6 +1,7 @@
 """Signs that an answer is not the whole truth: an error, an empty envelope, or one page of many."""
 
 import re
+from collections.abc import Iterator
 
 from fourgate.core._files.json_files import Json, JsonObject
 from fourgate.core._matching.paths import parents_of
@@ -49,21 +50,21 @@ def is_partial(document: Json, path: str, shown: Json, *, is_search: bool = Fals
 
     A bare `total` or `count` is heeded only in a search: in a record it may be a price.
     """
-    if isinstance(shown, str) and says_it_is_cut(shown):
-        return True
-    for parent in parents_of(document, path):
-        members = _by_plain_key(parent)
-        notes = (members[key] for key in _PAGING_KEYS if isinstance(members.get(key), dict))
-        for key, value in [*members.items(), *(m for n in notes for m in _by_plain_key(n).items())]:
-            if isinstance(shown, str):
-                if key in ("truncated", "istruncated") and value is True:
-                    return True
-            elif _MORE_FOLLOWS.fullmatch(key) and value and value != "0":
-                return True
-            elif _COUNT.fullmatch(key) or (is_search and key in _BARE_COUNTS):
-                if type(value) is int and value > len(shown):
-                    return True
-    return False
+    notes = [note for parent in parents_of(document, path) for note in _notes_in(parent)]
+    if isinstance(shown, str):
+        is_flagged = any(key.endswith("truncated") and value is True for key, value in notes)
+        return is_flagged or says_it_is_cut(shown)
+    counts = (v for k, v in notes if _COUNT.fullmatch(k) or (is_search and k in _BARE_COUNTS))
+    more = any(_MORE_FOLLOWS.fullmatch(key) and value and value != "0" for key, value in notes)
+    return more or any(type(count) is int and count > len(shown) for count in counts)
+
+
+def _notes_in(parent: JsonObject) -> Iterator[tuple[str, Json]]:
+    """The members of an object, and those of its members in which APIs describe their paging."""
+    for key, value in _by_plain_key(parent).items():
+        yield key, value
+        if key in _PAGING_KEYS and isinstance(value, dict):
+            yield from _by_plain_key(value).items()
 
 
 def says_it_is_cut(text: str) -> bool:

@@ -77,7 +77,9 @@ class RecordReadback(Readback):
         best = min(judged, key=_rank)
         absences = [e for e in self.expectations(values) if e.comparison.match == "excludes"]
         if absences and isinstance(best, Passed):
-            others = (_showing(_judge_fields(absences, record, paged), record) for record in records)
+            others = (
+                _showing(_judge_fields(absences, record, paged), record) for record in records
+            )
             return max([best, *others], key=_rank)
         if paged and isinstance(best, Failed):  # a record that fits may be on another page
             return Unknown(Reason.READBACK_INCOMPLETE, best.trace)

@@ -25,14 +25,19 @@ class Reason(StrEnum):
 
     RECORD_MISSING = (
         "record_missing",
-        "The tool reported success, but the record does not exist.",
+        "The tool reported success, but the read did not find the record.",
         "Treat the write as lost, and look at the server's logs and permissions.",
     )
     FIELD_MISMATCH = (
         "field_mismatch",
-        "The record exists, but a field differs from what was sent.",
+        "A field that was read back differs from what was sent.",
         "Correct the record rather than repeat the write. If the system rewrites that field by "
         "design, change its match in the contract.",
+    )
+    COLLATERAL_CHANGE = (
+        "collateral_change",
+        "A field that the call should have left alone has changed or vanished.",
+        "Restore it. The tool may replace the whole record where it seems to update a part.",
     )
     RECORD_PRESENT = (
         "record_present",
@@ -68,11 +73,11 @@ class Reason(StrEnum):
     REQUIRED_FIELD_MISSING = (
         "required_field_missing",
         "A selector found nothing in the call, or something of another shape than its path.",
-        'Correct its path, or mark it "optional": true.',
+        'Correct the path that unclear_fields names, or mark it "optional": true.',
     )
     SELECTOR_TIMEOUT = (
         "selector_timeout",
-        "A selector took too long to search the reply's text.",
+        "A selector or a condition took too long to search a text.",
         "Simplify its pattern.",
     )
     NOTHING_TO_COMPARE = (
@@ -84,6 +89,23 @@ class Reason(StrEnum):
         "state_before_unknown",
         "The contract needs the state before the call, and that was not read.",
         "Call read_before first, and pass its result to check.",
+    )
+    VALUE_REWRITTEN = (
+        "value_rewritten",
+        "A field differs from what was sent only as the system's own rewriting would explain.",
+        'Give the field in unclear_fields a match that decides: "words" for markup or entities, '
+        '"number" for a decimal, "json" for JSON in a text, "instant" with "zone" for a time.',
+    )
+    RECORD_ID_REUSED = (
+        "record_id_reused",
+        "The reply gave the id that an earlier call with other arguments got, and no compared "
+        "value tells the two apart.",
+        "Look for the second record, and compare the arguments that differ in the contract.",
+    )
+    ALREADY_REMOVED = (
+        "already_removed",
+        "What the call was to remove had gone, and an earlier call of the session may be why.",
+        "Nothing, if that call was meant to remove it too.",
     )
     EDIT_UNCLEAR = (
         "edit_unclear",
@@ -211,7 +233,12 @@ class Reason(StrEnum):
     READBACK_SHAPE_INVALID = (
         "readback_shape_invalid",
         "The record lacks a path that the contract compares.",
-        "Correct the path in expected_fields.",
+        "Correct the path that unclear_fields names, in expected_fields, records or where.",
+    )
+    READBACK_INCOMPLETE = (
+        "readback_incomplete",
+        "The answer is cut short, unfinished or one page of several, so it proves no absence.",
+        "Read the one record by its id, or narrow the search.",
     )
     READBACK_OUTSIDE_ROOTS = (
         "readback_outside_roots",
@@ -260,6 +287,7 @@ _FINDINGS = {
     Reason.POSTCONDITION_SATISFIED,
     Reason.RECORD_MISSING,
     Reason.FIELD_MISMATCH,
+    Reason.COLLATERAL_CHANGE,
     Reason.RECORD_PRESENT,
     Reason.NOTHING_TO_CHANGE,
     Reason.STATE_UNCHANGED,
