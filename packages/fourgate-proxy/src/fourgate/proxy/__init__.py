@@ -11,12 +11,14 @@ from fourgate.proxy._client import (
 )
 from fourgate.proxy._inprocess.wrap import wrap
 from fourgate.proxy._runtime.stdio import run_guard
-from fourgate.proxy._settings import Settings, label_fault
+from fourgate.proxy._settings import DESKTOP, Settings, label_fault, notify_fault
+from fourgate.proxy._state_folder import use_state_dir
 from fourgate.proxy._transports.base import ServerError, Target
 from fourgate.proxy._transports.http import Remote
 from fourgate.proxy._transports.subprocess import Command
 
 __all__ = [
+    "DESKTOP",
     "Command",
     "Posture",
     "Remote",
@@ -30,6 +32,8 @@ __all__ = [
     "Target",
     "connect",
     "label_fault",
+    "notify_fault",
     "run_guard",
+    "use_state_dir",
     "wrap",
 ]

@@ -2,10 +2,13 @@
 
 import re
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from fourgate.core import Baseline, Contracts, Mode
 from fourgate.core.drift import Posture
+
+DESKTOP = "desktop"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,6 +23,8 @@ class Settings:
     baseline: Baseline | None = None
     observe: Path | None = None
     otel: bool = False
+    evidence: bool = False
+    notify: tuple[str, ...] = ()  # DESKTOP, or variables that hold Apprise URLs
 
     @property
     def label(self) -> str:
@@ -27,7 +32,9 @@ class Settings:
 
     @property
     def credentials(self) -> set[str]:
-        return self.contracts.credentials if self.contracts else set()
+        """The variables that the server must not get."""
+        for_reading = self.contracts.credentials if self.contracts else set()
+        return for_reading | ({*self.notify} - {DESKTOP})
 
 
 def label_fault(label: str) -> str | None:
@@ -35,3 +42,12 @@ def label_fault(label: str) -> str | None:
     if re.fullmatch("[A-Za-z0-9._-]{1,64}", label):
         return None
     return "use 1 to 64 letters, digits, dots, hyphens or underscores."
+
+
+def notify_fault(destination: str) -> str | None:
+    """Why notifications cannot go there, if they cannot. It may be a URL, so it is not quoted."""
+    if not re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", destination):
+        return f"give {DESKTOP}, or the name of a variable that holds Apprise URLs."
+    if destination != DESKTOP and not find_spec("apprise"):
+        return 'Apprise is not installed. In the checkout of Fourgate: pip install ".[notify]"'
+    return None

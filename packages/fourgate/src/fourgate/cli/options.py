@@ -10,7 +10,7 @@ import click
 
 from fourgate.core import Contracts, load_baseline, load_contracts
 from fourgate.core.drift import Posture
-from fourgate.proxy import Settings, Target, label_fault
+from fourgate.proxy import Settings, Target, label_fault, notify_fault, use_state_dir
 from fourgate.verify import load_pack
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -29,6 +29,12 @@ def check_label(_ctx: click.Context, _param: click.Parameter, label: str | None)
     if label is not None and (problem := label_fault(label)):
         raise click.BadParameter(problem)
     return label
+
+
+def check_notify(_ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]) -> Any:
+    for problem in filter(None, map(notify_fault, given)):
+        raise click.BadParameter(problem)
+    return given
 
 
 server_option = click.option(
@@ -78,6 +84,26 @@ guard_options = stacked(
     ),
     click.option(
         "--observe", type=PATH, help="Append the shape of each tool response to this file."
+    ),
+    click.option(
+        "--evidence",
+        is_flag=True,
+        help="Keep the values behind each FAIL and UNKNOWN, for `fourgate failures`.",
+    ),
+    click.option(
+        "--notify",
+        multiple=True,
+        metavar="desktop|VARIABLE",
+        callback=check_notify,
+        help="Tell a person of a FAIL or a hold, on the desktop or at the variable's Apprise URLs.",
+    ),
+    click.option(
+        "--state",
+        type=PATH,
+        metavar="DIR",
+        expose_value=False,
+        callback=lambda _ctx, _param, folder: folder and use_state_dir(folder),
+        help="Use this as the state folder.",
     ),
     click.option("--otel", is_flag=True, help="Export outcomes and gate decisions over OTLP."),
 )

@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from fourgate.scan import Redactor
+from fourgate.core.redaction import Redactor
 
 HIDDEN = "[REDACTED]"
 
