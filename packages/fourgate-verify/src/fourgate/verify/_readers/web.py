@@ -2,13 +2,14 @@
 
 import ssl
 import zlib
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Annotated
 from urllib.parse import urlsplit
 
+import anyio.lowlevel
 import httpx
 from pydantic import AfterValidator
 
@@ -28,6 +29,7 @@ from fourgate.core import (
 Url = Annotated[str, AfterValidator(check_url)]
 
 MAX_BODY = MIB
+_INFLATED_PIECE = MIB // 4
 USUAL_HEADERS = {
     "User-Agent": "Fourgate",
     "Accept": "application/json",
@@ -109,22 +111,41 @@ async def get(pool: Pool, url: str, headers: Mapping[str, str]) -> Answer:
         # Built here and not by the client, which would add the cookies of earlier answers.
         request = httpx.Request("GET", url, headers=httpx.Headers(sent, encoding="utf-8"))
         async with pool.stream(request) as response:
-            body = await _bounded_body(response)
+            body = await read_body(response, MAX_BODY)
     except (httpx.ConnectError, httpx.ProxyError) as error:
         raise Doubt(Reason.READBACK_UNREACHABLE, Trace(url=url)) from error
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, ssl.SSLError, zlib.error) as error:
         # httpx parses a Location that it will not follow, and raises on a bad one.
         raise Doubt(Reason.READBACK_ERROR, Trace(url=url)) from error
+    if len(body) > MAX_BODY:
+        raise LastingDoubt(Reason.READBACK_TOO_LARGE, Trace(status=response.status_code))
     return Answer(request.url, response.status_code, response.headers, body)
 
 
-async def _bounded_body(response: httpx.Response) -> bytes:
+async def read_body(response: httpx.Response, limit: int) -> bytes:
+    """The whole body, or a little more than `limit` bytes of it."""
+    body = bytearray()
+    async with aclosing(decoded_chunks(response)) as chunks:
+        async for chunk in chunks:
+            body += chunk
+            if len(body) > limit:
+                break
+    return bytes(body)
+
+
+async def decoded_chunks(response: httpx.Response) -> AsyncGenerator[bytes]:
+    """The body, decompressed a little at a time. Raises zlib.error if it cannot be."""
     # httpx would inflate a whole chunk at once, which a compression bomb makes enormous.
     packed = response.headers.get("content-encoding", "").lower() in ("gzip", "deflate")
     inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-    body = bytearray()
     async for chunk in response.aiter_raw():
-        body += inflater.decompress(chunk, MAX_BODY + 1) if packed else chunk
-        if max(len(body), response.num_bytes_downloaded) > MAX_BODY:
-            raise LastingDoubt(Reason.READBACK_TOO_LARGE, Trace(status=response.status_code))
-    return bytes(body)
+        if not packed:
+            yield chunk
+            continue
+        unread = chunk
+        while piece := inflater.decompress(unread, _INFLATED_PIECE):
+            yield piece
+            unread = inflater.unconsumed_tail
+            await anyio.lowlevel.checkpoint()  # other answers get their turn
+        if inflater.unused_data:
+            raise zlib.error  # it would keep all that follows the end, without limit
