@@ -64,7 +64,7 @@ def test_a_late_record_passes(attempts, shown_at):
 
 @pytest.mark.parametrize("attempts", [None, 1, 2, 5])
 @pytest.mark.parametrize("interval_ms", [None, 0, 2000])
-@pytest.mark.parametrize("latency", [0.001, 0.3, 1.5])
+@pytest.mark.parametrize("latency", [0.001, 0.3, 0.9])
 def test_a_lost_write_fails_inside_the_window(attempts, interval_ms, latency):
     outcome, starts, end = read(
         lambda _: MISSING, latency=lambda _: latency, attempts=attempts, interval_ms=interval_ms
@@ -72,6 +72,21 @@ def test_a_lost_write_fails_inside_the_window(attempts, interval_ms, latency):
     assert outcome == "fail record_missing"
     assert len(starts) <= (attempts or 10)
     assert end <= 2
+
+
+@pytest.mark.parametrize("attempts", [None, 2, 5])
+@pytest.mark.parametrize("latency", [0.5, 0.7, 0.9, 1.1, 1.5, 1.99])
+def test_only_a_read_from_late_in_the_window_can_fail_a_write(attempts, latency):
+    def verdict_on(answer):
+        return read(answer, latency=lambda _: latency, attempts=attempts)[0]
+
+    lost, late = verdict_on(lambda _: MISSING), verdict_on(lambda t: MISSING if t < 1 else Passed())
+    in_time = ("fail record_missing", "pass postcondition_satisfied")
+    assert (lost, late) == (in_time if latency < 1 else ("unknown readback_timeout",) * 2)
+
+
+def test_a_single_stated_attempt_needs_no_late_read():
+    assert read(lambda _: MISSING, latency=lambda _: 1.5, attempts=1)[0] == "fail record_missing"
 
 
 def test_stated_attempts_keep_their_interval_until_the_last():

@@ -1,5 +1,6 @@
 """A contract: which values to take from a call, and how to read its write back."""
 
+from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
@@ -131,6 +132,25 @@ class Contract(Spec):
     def runs_a_command(self) -> bool:
         """Whether the contract is written with a verifier command, under either key."""
         return isinstance(self.readback or self.verifier, VerifierCommand)
+
+    @cached_property
+    def record_is_named_by_reply(self) -> bool:
+        """Whether what a call writes is known only once it has been answered."""
+        return not self.resources and self._any_from_reply(self._check.locators)
+
+    @cached_property
+    def can_be_checked_without_reply(self) -> bool:
+        """Whether the arguments alone say which record to read, and what it should hold."""
+        required = [name for name, each in self.extract.items() if not each.may_be_absent]
+        return not self._any_from_reply([*required, *self._check.locators, *self.record_ids])
+
+    @property
+    def shows_a_change(self) -> bool:
+        """False if a PASS would also be given where the call was never needed."""
+        return self.before is not None or getattr(self._check, "expect", None) != "absent"
+
+    def _any_from_reply(self, names: list[str]) -> bool:
+        return any(self.extract[name].source == "result" for name in names)
 
     def applies_to(self, arguments: Json) -> bool:
         try:

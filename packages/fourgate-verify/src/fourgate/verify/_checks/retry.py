@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import anyio
 
-from fourgate.core import Outcome, Readback, RecordReadback, Trace, Unknown, VerifierCommand
+from fourgate.core import Failed, Outcome, Readback, RecordReadback, Trace, Unknown, VerifierCommand
 
 FIRST_PAUSE = 0.025
 LONGEST_PAUSE = 0.5
@@ -42,27 +42,36 @@ async def read_until_sure(
     deadline: float,
     too_slow: Unknown,
 ) -> Outcome:
-    """The verdict of the last attempt. Each says whether another would be pointless."""
+    """The verdict of the last attempt. Each says whether another would be pointless.
+
+    A read from the first half of the window says nothing about a record that is merely late, so
+    it gives no FAIL, unless it is the only one that the schedule allows.
+    """
     budget = deadline - anyio.current_time()
+    halfway = deadline - budget / 2
     outcome: Outcome = too_slow
-    finished = slowest = 0.0
-    with anyio.CancelScope(deadline=deadline) as scope:
+    is_late, slowest = False, 0.0
+    with anyio.CancelScope(deadline=deadline):
         for number in count(1):
             started = anyio.current_time()
             outcome, final = await attempt()
             outcome = replace(outcome, trace=replace(outcome.trace, attempts=number))
-            finished = anyio.current_time()
+            is_late, finished = started >= halfway, anyio.current_time()
             slowest = max(slowest, finished - started)
             last_start = deadline - 1.25 * slowest - budget / 20
-            if final or number == schedule.attempts or finished >= last_start:
-                break
+            needs_a_late_read = isinstance(outcome, Failed) and not is_late
+            if final or number == schedule.attempts:
+                return outcome
+            if finished >= last_start and not needs_a_late_read:
+                return outcome
             wake = finished + schedule.pause(number, budget)
             if number + 1 == schedule.attempts:
                 # The last attempt waits for the end of the window, so that a late record is not a
                 # FAIL. The verdict rests on it alone, so it gets room to be slower than the others.
-                wake = max(wake, deadline - min(3 * slowest + budget / 20, budget / 2))
-            await anyio.sleep_until(min(wake, last_start))
-    # A reading from early in the window says nothing about a record that is merely late.
-    if scope.cancelled_caught and finished < deadline - budget / 2:
-        return Unknown(too_slow.reason, Trace(attempts=outcome.trace.attempts + 1))
-    return outcome
+                wake = max(wake, deadline - 3 * slowest - budget / 20, halfway)
+            if wake + slowest >= last_start:  # there will be no time for one more after this
+                wake = max(min(wake, last_start), halfway)
+            await anyio.sleep_until(wake)
+    if is_late:
+        return outcome
+    return Unknown(too_slow.reason, Trace(attempts=outcome.trace.attempts + 1))

@@ -25,6 +25,8 @@ from fourgate.core import (
     Values,
 )
 from fourgate.verify._checks.attempt import Connections, ReadAttempt
+from fourgate.verify._checks.planning import plan_in_time
+from fourgate.verify._checks.reply_ids import ReplyIds
 from fourgate.verify._checks.probes import Probe, read_all, too_slow, verdict_of
 from fourgate.verify._checks.retry import Schedule, read_until_sure
 from fourgate.verify._checks.threads import in_thread, in_thread_if_large
@@ -42,6 +44,7 @@ class Verifier:
     def __init__(self, environ: Mapping[str, str] = os.environ) -> None:
         self._environ = environ
         self._connections = Connections()
+        self._reply_ids = ReplyIds()
 
     async def __aenter__(self) -> Self:
         return self
@@ -80,25 +83,37 @@ class Verifier:
         self,
         contract: Contract,
         arguments: Json,
-        response: JsonObject,
+        response: JsonObject | None,
         context: CallContext = ALONE,
         *,
         limit_ms: int = 10_000,
+        once: bool = False,
     ) -> Outcome:
         """The verdict on one call, given its arguments and its whole JSON-RPC response.
 
-        It takes no longer than `limit_ms`, unless the contract has a settle window.
+        It takes no longer than `limit_ms`, unless the contract has a settle window. With `once`
+        it reads only once. With no response, it looks for the record from the arguments alone.
         """
         deadline = await self._deadline(contract, contract.timeout_ms, limit_ms)
+        reply = {"result": {}} if response is None else response
         try:
-            probes = await _plan_in_time(contract, arguments, response, context, deadline)
+            probes, claims = await plan_in_time(contract, arguments, reply, context, deadline)
         except Doubt as doubt:
             return doubt.outcome
-        if contract.settle_ms:
+        if contract.settle_ms and not once:
             deadline = max(deadline, anyio.current_time() + contract.settle_ms / 1000)
         schedule = Schedule.of(contract.check, settles=contract.settle_ms is not None)
+        schedule = Schedule(attempts=1) if once else schedule
+        # Noted before the reads, so that of two calls with one id the later is the one in doubt.
+        admitted = [claim for claim in claims if self._reply_ids.admit(claim)]
         outcome = await self._read(probes, contract.check, schedule, deadline, context)
-        if context.overlap and _only_reappeared(probes, contract):
+        failed = {probe.position for probe in probes if isinstance(probe.outcome, Failed)}
+        for claim in admitted:
+            if claim.position in failed:
+                self._reply_ids.withdraw(claim)
+        if isinstance(outcome, Passed) and len(admitted) < len(claims):
+            return Unknown(Reason.RECORD_ID_REUSED, outcome.trace)
+        if context.overlap and _another_call_explains(probes, contract):
             return Unknown(Reason.CALLS_OVERLAPPED, outcome.trace)
         names = tuple(sorted({name for probe in probes for name in probe.values}))
         match outcome:
@@ -142,65 +157,18 @@ class Verifier:
         return await read_until_sure(attempt, schedule, deadline, too_slow(check))
 
 
-def _only_reappeared(probes: Sequence[Probe], contract: Contract) -> bool:
-    """Whether all that failed is a side check, such as that a moved file has left its source."""
+def _another_call_explains(probes: Sequence[Probe], contract: Contract) -> bool:
+    """Whether all that failed lies beside the write, where an overlapping call may have written.
+
+    That is a field that should be unchanged, or a side check such as that a moved file has left
+    its source.
+    """
     failed = [probe for probe in probes if isinstance(probe.outcome, Failed)]
     return bool(failed) and all(
-        probe.check is not contract.check and probe.outcome.reason == Reason.RECORD_PRESENT
+        probe.outcome.reason == Reason.COLLATERAL_CHANGE
+        or (probe.check is not contract.check and probe.outcome.reason == Reason.RECORD_PRESENT)
         for probe in failed
     )
-
-
-async def _plan_in_time(
-    contract: Contract, arguments: Json, response: JsonObject, context: CallContext, deadline: float
-) -> list[Probe]:
-    plan = partial(_plan, contract, arguments, response, context)
-    searches = any(
-        each.parse or each.replace for each in [*contract.extract.values(), *contract.errors]
-    )
-    with anyio.CancelScope(deadline=deadline):
-        return await (
-            in_thread(plan) if searches else in_thread_if_large(plan, arguments, response)
-        )
-    raise Doubt(Reason.SELECTOR_TIMEOUT)
-
-
-def _plan(
-    contract: Contract, arguments: Json, response: JsonObject, context: CallContext
-) -> list[Probe]:
-    """What to read. An item whose verdict is known already gets a probe that is final."""
-    contract.conditions_hold(arguments)  # raises if it is not known that the contract applies
-    if contract.shows_error(response):
-        return [Probe(contract.check, {}, None, Failed(Reason.ERROR_AS_SUCCESS), final=True)]
-    probes = []
-    for number, item in enumerate(contract.items(arguments)):
-        sources = replace(item, response=response, overlap=context.overlap)
-        earlier = _earlier(contract, item, context.before[number : number + 1], context)
-        if isinstance(earlier, Passed):
-            sources = replace(sources, before=earlier.trace.body)
-            values = contract.values(sources)
-            unchanged = contract.left_alone(sources, values)
-            probes.append(Probe.unread(contract.check, values, item.position, unchanged))
-            probes += [Probe.unread(check, values, item.position) for check in contract.also]
-        else:
-            probes.append(Probe(contract.check, {}, item.position, earlier, final=True))
-    return probes
-
-
-def _earlier(
-    contract: Contract, item: Sources, read: Sequence[Outcome], context: CallContext
-) -> Outcome:
-    """What the `before` read means for the call: a PASS, if the check can go on."""
-    if contract.before is None:
-        return Passed()
-    if not read:
-        contract.values(item)  # raises the doubt that kept it from being made, if one did
-        return Unknown(Reason.STATE_BEFORE_UNKNOWN)
-    if not isinstance(read[0], Failed):
-        return read[0]
-    if context.overlap:  # another call may have made the record in between
-        return Unknown(Reason.CALLS_OVERLAPPED)
-    return Failed(Reason.NOTHING_TO_CHANGE, trace=read[0].trace)
 
 
 async def averify(readback: Readback, values: Values) -> Outcome:

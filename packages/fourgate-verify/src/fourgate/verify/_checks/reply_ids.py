@@ -1,0 +1,81 @@
+"""Noticing a reply that gives the id of an earlier call's record.
+
+That record shows the earlier write. If this call is compared by the same values, finding them
+there says nothing about this call.
+"""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from fourgate.core import Contract, Json, RecordReadback, Sources, Values
+
+MAX_REMEMBERED = 10_000
+_NO_PART_OF_THE_ADDRESS = {
+    *("expect", "expected_fields", "description"),
+    *("attempts", "interval_ms", "timeout_ms"),
+}
+
+
+class Claim(NamedTuple):
+    """What a reply says: this record holds the values of this call. Each part is a digest."""
+
+    record: bytes
+    call: bytes
+    compared: dict[str, bytes]
+    position: int | None  # in the batch
+
+
+def claims_of(contract: Contract, items: Sequence[tuple[Sources, Values]]) -> Iterator[Claim]:
+    """One for each item of a call, if the contract takes the record's id from the reply."""
+    ids = [name for name in contract.record_ids if contract.extract[name].source == "result"]
+    if not (ids and items):
+        return
+    address = _digest(contract.check.model_dump(exclude=_NO_PART_OF_THE_ADDRESS))
+    arguments = _digest(items[0][0].arguments)
+    for sources, values in items:
+        # An id may be a number in one reply and a text in the next.
+        named = [str(values.get(name)) for name in (*ids, *contract.check.locators)]
+        compared = {key: _digest(value) for key, value in _compared(contract, values)}
+        call = arguments + _digest(sources.item)
+        yield Claim(address + _digest(named), call, compared, sources.position)
+
+
+class ReplyIds:
+    """The latest claim on each of the records that replies have named most recently."""
+
+    def __init__(self) -> None:
+        self._latest: dict[bytes, Claim] = {}
+
+    def admit(self, claim: Claim) -> bool:
+        """Remember the claim, unless all that could prove it is an earlier call's doing."""
+        earlier = self._latest.get(claim.record)
+        if earlier and earlier.call != claim.call:
+            if claim.compared.items() <= earlier.compared.items():
+                return False
+            claim = claim._replace(compared=earlier.compared | claim.compared)
+        self._latest.pop(claim.record, None)
+        self._latest[claim.record] = claim
+        if len(self._latest) > MAX_REMEMBERED:
+            del self._latest[next(iter(self._latest))]
+        return True
+
+    def withdraw(self, claim: Claim) -> None:
+        """Forget a claim that proved false: the record does not hold its values."""
+        if (latest := self._latest.get(claim.record)) and latest.call == claim.call:
+            del self._latest[claim.record]
+
+
+def _compared(contract: Contract, values: Values) -> Iterator[tuple[str, Json]]:
+    for number, check in enumerate((contract.check, *contract.also)):
+        if isinstance(check, RecordReadback):
+            yield f"{number}", check.expect == "absent"
+            yield from ((f"{number}.{each.path}", each.sent) for each in check.expectations(values))
+        else:  # a program may compare any of the values
+            yield from values.items()
+
+
+def _digest(value: Json) -> bytes:
+    text = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.blake2b(text.encode(), digest_size=12).digest()
