@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from typing import Self
 
 import anyio
@@ -20,16 +19,14 @@ from fourgate.core import (
     Passed,
     Readback,
     Reason,
-    Sources,
     Unknown,
     Values,
 )
 from fourgate.verify._checks.attempt import Connections, ReadAttempt
 from fourgate.verify._checks.planning import plan_in_time
-from fourgate.verify._checks.reply_ids import ReplyIds
 from fourgate.verify._checks.probes import Probe, read_all, too_slow, verdict_of
+from fourgate.verify._checks.reply_ids import ReplyIds
 from fourgate.verify._checks.retry import Schedule, read_until_sure
-from fourgate.verify._checks.threads import in_thread, in_thread_if_large
 
 # The context of a call that nothing overlapped, and that had no read before it.
 ALONE = CallContext()
