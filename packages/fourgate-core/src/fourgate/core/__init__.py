@@ -33,7 +33,7 @@ from fourgate.core._matching.agreement import Agreement
 from fourgate.core._matching.comparison import Comparison, Match
 from fourgate.core._matching.edits import Overlap
 from fourgate.core._matching.paths import Gap, join_path, look_up, split_path
-from fourgate.core._readbacks.answers import is_partial, says_it_is_cut
+from fourgate.core._readbacks.answers import is_marked_deleted, is_partial, says_it_is_cut
 from fourgate.core._readbacks.base import (
     Attempt,
     CallContext,
@@ -81,6 +81,7 @@ from fourgate.core._results.scan_report import (
 from fourgate.core._servers.identity import ServerIdentity, identify
 from fourgate.core._tools.effects import is_write, names_a_change, only_looks, words_of
 from fourgate.core._tools.error_replies import is_error_as_success
+from fourgate.core._tools.parameters import Parameter, branches
 
 __all__ = [
     "MAX_DELAY_MS",
@@ -123,6 +124,7 @@ __all__ = [
     "OutcomeRecord",
     "Overlap",
     "Pack",
+    "Parameter",
     "Passed",
     "Printable",
     "Readback",
@@ -149,6 +151,7 @@ __all__ = [
     "Variable",
     "VerifierCommand",
     "blocks_of",
+    "branches",
     "check_url",
     "dumps_exactly",
     "exact_float",
@@ -159,6 +162,7 @@ __all__ = [
     "identify",
     "is_error_as_success",
     "is_loopback",
+    "is_marked_deleted",
     "is_partial",
     "is_silent_empty",
     "is_write",

@@ -1,12 +1,10 @@
 """A light reading of a tool's schema: what it declares, and a plain value that fits."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from fourgate.core import Json, JsonObject, look_up
+from fourgate.core import Json, JsonObject, branches
 
 MAX_SAMPLE_DEPTH = 4
-_COMBINERS = ("allOf", "anyOf", "oneOf")
 _PLAINEST: JsonObject = {"boolean": True, "array": [], "null": None}
 
 
@@ -16,20 +14,6 @@ class Undeclared:
     declared: list[str]
     # Whether the schema says outright, or by its silence, that other members may come.
     may_exist: bool
-
-
-def branches(root: JsonObject, schemas: list[Json]) -> Iterator[JsonObject]:
-    """The schemas, and all that they include by a local $ref or a combiner, each one once."""
-    stack, seen = schemas[::-1], set()
-    while stack:
-        schema = stack.pop()
-        if isinstance(schema, dict) and id(schema) not in seen:
-            seen.add(id(schema))
-            yield schema
-            if isinstance(ref := schema.get("$ref"), str) and ref.startswith("#"):
-                stack.append(look_up(root, ref[2:].replace("/", ".")))
-            for key in _COMBINERS:
-                stack += reversed(_member(schema, key, list))
 
 
 def undeclared(root: JsonObject, path: str) -> Undeclared | None:

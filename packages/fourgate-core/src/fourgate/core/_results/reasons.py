@@ -133,6 +133,23 @@ class Reason(StrEnum):
         "behind a script, or the call chose another connection.",
         "Give the pack an address of its own, as `fourgate packs NAME` says.",
     )
+    ALREADY_SO = (
+        "already_so",
+        "A learned read showed the same before the call, so it cannot tell whether the call did "
+        "anything.",
+        "Nothing, unless the call should have added a second copy.",
+    )
+    WRITE_NOT_SHOWN = (
+        "write_not_shown",
+        "A learned read shows neither the whole write nor that it was lost.",
+        "Look at the record. If this is frequent, give the tool a contract.",
+    )
+    CALL_UNFAMILIAR = (
+        "call_unfamiliar",
+        "A learned read does not show the write, but the call has an argument, a choice or a kind "
+        "of value that the read has never been seen to cope with.",
+        "Look at the record. Such calls become familiar once one of them passes.",
+    )
     CALLS_OVERLAPPED = (
         "calls_overlapped",
         "Other calls wrote the same resource meanwhile, so this one's effect is unclear.",

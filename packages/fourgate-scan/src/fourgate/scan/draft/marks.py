@@ -14,9 +14,8 @@ from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from fourgate.core import ConfigError, Gap, Json, JsonObject, look_up, nearest
+from fourgate.core import ConfigError, Gap, Json, JsonObject, branches, look_up, nearest
 from fourgate.scan.draft.names import MAX_DEPTH, join, last_key, walk, words
-from fourgate.scan.schemas import branches
 
 MIN_MARK, MIN_NUMBER, MAX_LENGTH, MAX_VALUES = 6, 100, 10_000, 1000
 # Each is matched against the last word of a name.

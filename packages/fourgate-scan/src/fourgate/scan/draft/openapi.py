@@ -11,6 +11,7 @@ from fourgate.core import (
     ConfigError,
     Json,
     JsonObject,
+    branches,
     check_url,
     look_up,
     names_a_change,
@@ -18,7 +19,6 @@ from fourgate.core import (
 )
 from fourgate.scan.draft.names import words
 from fourgate.scan.draft.routes import SLOT
-from fourgate.scan.schemas import branches
 
 MAX_FILE = 32 * MIB
 

@@ -1,0 +1,214 @@
+"""What a read tool answered, and how often a value stands in it.
+
+Answers come as JSON, as Python literals or as prose. They are searched as text, for each way in
+which a value may be spelled there, so that a large one is never parsed on a healthy call's path.
+"""
+
+import html
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from enum import Enum
+from functools import cached_property
+
+from fourgate.core import (
+    Json,
+    JsonObject,
+    blocks_of,
+    is_error_as_success,
+    is_marked_deleted,
+    text_of,
+    words_of,
+)
+from fourgate.proxy._jsonrpc.message import object_at
+from fourgate.proxy.learning._writes import Value
+
+_LONGEST_REMARK, _LONGEST_RECORD = 400, 20_000
+_NOT_FOUND = re.compile(
+    r"not[ _]?found|(?:does|do|did) ?n[o']t exist|no such|ENOENT|\b404\b|non-?existent"
+    r"|\bno \w+(?: \w+)? (?:found|with|named)|(?:n[o']t|unable to) (?:be )?(?:find|found|locate)"
+    r"""|\b(?:found|exists)["']?: false""",
+    re.IGNORECASE,
+)
+_NOT_ABOUT_A_RECORD = re.compile(
+    r"\b(?:token|credentials?|api key|session|method|tool|module|command|host)\W+not found", re.I
+)
+_SLOW_DOWN = re.compile(r"\b429\b|rate.?limit|too many requests|slow down|quota|throttl", re.I)
+_MORE_FOLLOWS = re.compile(
+    r"""(?:next\w*|cursor|more\w*|truncated|incomplete\w*)\\?["']?\s*[:=]"""
+    r"""(?!\s*(?:null|none|false|0\b|""|''))"""
+    r"""|truncated(?!\\?["']?\s*[:=])|\d+ more\b|more (?:\w+ )?available|\b\d+ of \d+\b"""
+    r"""|(?:\.\.\.|…|\\u2026)(?:["'\n\])]|$)""",
+    re.IGNORECASE,
+)
+_TOTAL = re.compile(r"""\btotal_?(?:count|results|items|hits)?["']?\s*[:=]\s*(\d{1,15})\b""", re.I)
+# A list of exactly this length may be a first page, even if nothing says so.
+_PAGE_SIZES = {10, 15, 20, 25, 30, 40, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10000}
+
+
+class State(Enum):
+    """What an answer says of the record that was asked for."""
+
+    FOUND = "found"
+    EMPTY = "empty"
+    MISSING = "missing"
+    REFUSED = "refused"  # an error that does not say whether the record exists
+
+
+class Answer:
+    """The response to one call of a read tool."""
+
+    def __init__(self, response: JsonObject) -> None:
+        result = object_at(response, "result")
+        self.text = text_in(result) if result else str(object_at(response, "error").get("message"))
+        flagged = not result or bool(result.get("isError"))
+        is_error = flagged or is_error_as_success(result, {})
+        is_remark = is_error or len(self.text) <= _LONGEST_REMARK
+        opening = self.text[: 5 * _LONGEST_REMARK] if is_remark else ""
+        self.says_slow_down = is_error and says_slow_down(opening)
+        if (_NOT_FOUND.search(opening) and not _NOT_ABOUT_A_RECORD.search(opening)) or (
+            len(self.text) <= _LONGEST_RECORD and is_marked_deleted(json_in(self.text))
+        ):
+            self.state = State.MISSING
+        elif is_error:
+            self.state = State.REFUSED
+        else:
+            is_empty = is_remark and opening.strip() in ("", "[]", "{}", "null", "None")
+            self.state = State.EMPTY if is_empty else State.FOUND
+        # What merely reads like an error may be a stored text, so it is still searched.
+        self._content = "" if flagged else self.text
+
+    @property
+    def has_record(self) -> bool:
+        return self.state in (State.FOUND, State.EMPTY)
+
+    def count(self, value: Value, *, labelled: bool = False) -> int:
+        """How often the value stands here, in whole words. If `labelled`, right after its name."""
+        total = 0
+        for spelling in self._spellings(value.data):
+            if len(spelling) > 40:
+                total += self._content.count(spelling)
+            elif value.is_choice or spelling in self._content:
+                pattern = _label(value) * labelled + _whole(spelling, value)
+                total += len(re.findall(pattern, self._content, re.I * value.is_choice))
+        return total
+
+    def count_words(self, value: Value) -> int:
+        """How often the value's words stand here, whatever became of its case, signs and markup."""
+        words = _words(str(value.data))
+        return self._words.count(words) if words.strip() else 0
+
+    def has_entry(self, value: Value) -> bool:
+        """Whether the value stands here by itself, and not as a part of a longer phrase or name."""
+        if not value.is_distinctive:
+            return self.count(value, labelled=True) > 0
+        before, after = r"(?<![^\W\d] )(?<!\w[-/:.])", r"(?! [^\W\d]|[-/:.]\w)"
+        return any(
+            re.search(before + _whole(spelling, value) + after, self._content)
+            for spelling in self._spellings(value.data)
+        )
+
+    def differs_only_in_numbers(self, other: "Answer") -> bool:
+        """Whether a clock, a timing or a request id could be all that tells the two apart."""
+        mine, theirs = (re.sub(r"\d[\da-f.-]*", "", each.text) for each in (self, other))
+        return mine == theirs
+
+    def may_be_cut_short(self, limits: dict[str, int]) -> bool:
+        """Whether there may be more than it shows. `limits` are the read's own, by parameter."""
+        lengths = set(self._list_lengths())
+        longest = max(lengths, default=0)
+        for name, limit in limits.items():
+            counts_text = re.search("char|length|byte|token|cell|line", name, re.IGNORECASE)
+            shown = self.text.count("\n") + self.text.count("\\n") + 1
+            if max(longest, len(self.text) if counts_text else 0, shown * (limit > 100)) >= limit:
+                return True
+        totals = map(int, _TOTAL.findall(self.text))
+        return bool(
+            lengths & _PAGE_SIZES
+            or max(totals, default=0) > longest
+            or _MORE_FOLLOWS.search(self.text)
+        )
+
+    def _list_lengths(self) -> Iterator[int]:
+        """The length of each list in it: in JSON exactly, and otherwise by what repeats."""
+        waiting = [json_in(self.text)]
+        if waiting == [None]:
+            yield from Counter(re.findall(r"""["']\w+["']:""", self.text)).values()
+            openings = re.findall(r"(?m)^[ \t]*(?:[^\W\d]+|\S)", re.sub(r"\d+", "0", self.text))
+            yield from (*Counter(openings).values(), len(openings), len(openings) - 1)
+        while waiting:
+            part = waiting.pop()
+            if isinstance(part, list | dict):
+                waiting += part if isinstance(part, list) else part.values()
+            if isinstance(part, list):
+                yield len(part)
+
+    def _spellings(self, data: Json) -> set[str]:
+        if not isinstance(data, str):
+            is_whole = isinstance(data, float) and data.is_integer()
+            return {json.dumps(int(data) if is_whole else data)}
+        spellings = {data := data.strip(), html.escape(data, quote=False), html.escape(data)}
+        if "\\" in self._content:
+            escaped = {json.dumps(data, ensure_ascii=only)[1:-1] for only in (True, False)}
+            twice = {json.dumps(each, ensure_ascii=False)[1:-1] for each in escaped}
+            spellings |= {*escaped, *twice, repr(data)[1:-1]}
+        return spellings - {""}
+
+    @cached_property
+    def _words(self) -> str:
+        return _words(self._content)
+
+
+def says_slow_down(error: str) -> bool:
+    return _SLOW_DOWN.search(error) is not None
+
+
+def text_in(result: JsonObject) -> str:
+    """All that a result says: its text, and its structured content unless that repeats the text."""
+    blocks = [block for block in blocks_of(result) if isinstance(block, dict)]
+    parts = [text_of(block) or object_at(block, "resource").get("text") for block in blocks]
+    text = "\n".join(part for part in parts if isinstance(part, str))
+    structured = object_at(result, "structuredContent")
+    wraps_the_text = len(structured) == 1 and (structured.keys() <= {"result", "content"})
+    if structured and not (text and (wraps_the_text or text.startswith(("{", "[")))):
+        data = next(iter(structured.values())) if wraps_the_text else structured
+        return f"{text}\n{json.dumps(data, ensure_ascii=False)}".lstrip()
+    return text
+
+
+def json_in(text: str) -> Json:
+    """The JSON object or list that a text is, or has after a few words. None if it has none."""
+    if start := re.search(r"""\{\s*"|\[\s*[\[{"]""", text[:_LONGEST_REMARK]):
+        with suppress(ValueError, RecursionError):
+            document, end = json.JSONDecoder().raw_decode(text, start.start())
+            if not text[end:].lstrip().startswith(("{", "[")):  # one of many, as in JSON Lines
+                return document
+    return None
+
+
+def _whole(spelling: str, value: Value) -> str:
+    """A pattern for the spelling where it is no part of a longer word, number, date or time."""
+    # The literal comes first, and the look back after it, which lets the search skip ahead.
+    literal = re.escape(spelling)
+    if re.fullmatch(r"-?[\d.]+", spelling):
+        zeros = r"0*" if "." in spelling else r"(?:\.0+)?"
+        ending = "" if isinstance(value.data, str) else zeros
+        start = rf"(?:(?<![\w.-]{literal})(?<!\d:{literal})|(?<=\\[nt]{literal}))"
+        return rf"{literal}{start}{ending}(?!\w|[.:-]\d)"
+    start = rf"(?:(?<![A-Za-z0-9]{literal})|(?<=\\[nrt]{literal}))" * spelling[0].isalnum()
+    return literal + start + "(?![A-Za-z0-9])" * spelling[-1].isalnum()
+
+
+def _label(value: Value) -> str:
+    name = "".join(words_of(value.name)[-1:]).removesuffix("s") or "value"
+    as_id = r"|#|\[|^|\n" if name in ("id", "number") else ""
+    return rf"(?:(?i:{name})s?[^\w,\n]{{1,6}}{as_id})"
+
+
+def _words(text: str) -> str:
+    text = re.sub(r"\\+u([0-9a-f]{4})", lambda escape: chr(int(escape[1], 16)), text)
+    text = re.sub(r"\\+[nrt]|</?\w[^<>]{0,200}>", " ", html.unescape(text))
+    words = re.findall(r"[^\W_]+", text.casefold())
+    return f" {' '.join(words)} "

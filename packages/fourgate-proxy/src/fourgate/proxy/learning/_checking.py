@@ -1,0 +1,134 @@
+"""Reading around a write whose tool has a check."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from fourgate.core import (
+    Doubt,
+    Failed,
+    JsonObject,
+    Outcome,
+    Parameter,
+    Passed,
+    Reason,
+    Unknown,
+)
+from fourgate.proxy.learning._answers import Answer
+from fourgate.proxy.learning._evidence import Evidence
+from fourgate.proxy.learning._formats import Check, LearnedFile, Lesson
+from fourgate.proxy.learning._judging import judge, taught
+from fourgate.proxy.learning._reads import Reply, arguments_for
+from fourgate.proxy.learning._server import PAUSE_SECONDS, Server
+from fourgate.proxy.learning._writes import Write
+
+# For a server that has been seen to answer first and write afterwards.
+DELAYED_PAUSES = (0.05, 0.15, 0.4, 1.0, 2.0)
+
+
+class Finding(NamedTuple):
+    """A learned check's verdict, and whether a person has approved that check."""
+
+    outcome: Outcome
+    approved: bool
+
+
+class Checking:
+    """A write whose tool has a check."""
+
+    is_check = True
+
+    def __init__(
+        self,
+        server: Server,
+        write: Write,
+        reads: Mapping[str, JsonObject],
+        lesson: Lesson,
+        check: Check,
+    ) -> None:
+        self._server, self._write, self._lesson, self._check = server, write, lesson, check
+        self._parameters = Parameter.root(reads[check.read.tool])
+        self._before: Answer | Doubt | None = None
+
+    async def begin(self) -> None:
+        if not self._check.read.needs_reply:
+            try:
+                arguments = self._arguments(None)
+                self._before = await self._server.read(self._check.read.tool, arguments)
+            except Doubt as doubt:
+                self._before = doubt
+
+    async def finish(self, result: JsonObject, overlapped: Callable[[], bool]) -> Finding:
+        try:
+            outcome = await self._verdict(Reply(result, self._write), overlapped)
+        except Doubt as doubt:
+            outcome = doubt.outcome
+        return Finding(outcome, self._lesson.approved)
+
+    async def _verdict(self, reply: Reply, overlapped: Callable[[], bool]) -> Outcome:
+        server, check, before = self._server, self._check, self._before
+        if isinstance(before, Doubt):
+            raise before
+        arguments = self._arguments(reply)
+        earlier = server.sent_earlier(check.read, arguments, self._write)
+        delayed = check.delayed or reply.says_queued
+        previous: Answer | None = None
+        for pause in (*(DELAYED_PAUSES if delayed else [PAUSE_SECONDS]), None):
+            after = await server.read(check.read.tool, arguments)
+            evidence = Evidence(self._write, reply, check.read, arguments, before, after, earlier)
+            unchanged = evidence.is_unchanged or _only_a_clock_moved(before, previous, after)
+            outcome = judge(check, evidence, self._parameters, unchanged=unchanged)
+            if isinstance(outcome, Passed):
+                server.queue_is_long = False
+                await self._teach(evidence, was_late=previous is not None)
+                return outcome
+            if pause is None or not _may_yet_show(outcome, evidence, delayed):
+                break
+            if overlapped():
+                return Unknown(Reason.CALLS_OVERLAPPED, outcome.trace)
+            previous = after
+            await asyncio.sleep(pause)
+        was_long, server.queue_is_long = server.queue_is_long, delayed and pause is None
+        if isinstance(outcome, Failed) and overlapped():
+            return Unknown(Reason.CALLS_OVERLAPPED, outcome.trace)
+        if isinstance(outcome, Failed) and delayed and was_long:
+            return Unknown(Reason.WRITE_NOT_SHOWN, outcome.trace)
+        return outcome
+
+    def _arguments(self, reply: Reply | None) -> JsonObject:
+        arguments = arguments_for(self._check.read, self._parameters, self._write, reply)
+        if arguments is None:
+            raise Doubt(Reason.SUCCESS_WITHOUT_RECORD_ID if reply else Reason.CALL_UNFAMILIAR)
+        return arguments
+
+    async def _teach(self, evidence: Evidence, *, was_late: bool) -> None:
+        def wiser(check: Check) -> Check:
+            delayed = check.delayed or was_late
+            return taught(check, evidence).model_copy(update={"delayed": delayed})
+
+        def change(file: LearnedFile) -> LearnedFile:
+            lesson = file.tools.get(self._write.name, Lesson())
+            if not lesson.check or lesson.check.read != self._check.read:
+                return file  # it was dropped or replaced meanwhile
+            update = {"check": wiser(lesson.check), "search": None}
+            return file.with_lesson(self._write.name, lesson.model_copy(update=update))
+
+        if self._lesson.search or wiser(self._check) != self._check:
+            await self._server.save(change)
+
+
+def _only_a_clock_moved(before: Answer | None, previous: Answer | None, after: Answer) -> bool:
+    """Whether the answer differs from the one before only as it also does with no write between."""
+    moves_alone = previous is not None and previous.text != after.text
+    return moves_alone and before is not None and before.differs_only_in_numbers(after)
+
+
+def _may_yet_show(outcome: Outcome, evidence: Evidence, delayed: bool) -> bool:
+    """Whether another read could change the verdict."""
+    if isinstance(outcome, Failed):
+        return True
+    before, after = evidence.before, evidence.after
+    if outcome.reason == Reason.WRITE_NOT_SHOWN and before and before.text != after.text:
+        return delayed or before.differs_only_in_numbers(after)
+    settled = (Reason.ALREADY_SO, Reason.VALUE_REWRITTEN, Reason.READBACK_TOO_LARGE)
+    return delayed and outcome.reason not in settled

@@ -1,0 +1,72 @@
+"""One server as the learner knows it during a session: its reads, its limits and its ids."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeAlias
+
+from fourgate.core import Doubt, JsonObject, Reason
+from fourgate.proxy.learning._answers import Answer
+from fourgate.proxy.learning._formats import LearnedFile, Read
+from fourgate.proxy.learning._store import LearnedStore
+from fourgate.proxy.learning._writes import Write
+
+# Gives the whole JSON-RPC response. It raises Doubt if the call cannot be made.
+CallTool: TypeAlias = Callable[[str, JsonObject], Awaitable[JsonObject]]
+
+READ_SECONDS = 3.0
+PAUSE_SECONDS = 1.0  # before a read is repeated
+MAX_IDS_KEPT = 2000
+FIRST_BACK_OFF_SECONDS, LONGEST_BACK_OFF_SECONDS = 60.0, 3600.0
+
+
+class Server:
+    """What all the writes of one session share. With no `store`, nothing is saved."""
+
+    def __init__(self, call_tool: CallTool, store: LearnedStore | None) -> None:
+        self.queue_is_long = False  # the last delayed write was never seen to land
+        self._call_tool, self._store = call_tool, store
+        self._sent_by_record: dict[str, frozenset[int]] = {}
+        self._back_off = FIRST_BACK_OFF_SECONDS
+        self._quiet_until = 0.0
+
+    @property
+    def is_backing_off(self) -> bool:
+        return time.monotonic() < self._quiet_until
+
+    def back_off(self) -> None:
+        """Read nothing for a while, and for twice as long each time that the server asks again."""
+        if not self.is_backing_off:
+            self._quiet_until = time.monotonic() + self._back_off
+            self._back_off = min(2 * self._back_off, LONGEST_BACK_OFF_SECONDS)
+
+    async def read(self, tool: str, arguments: JsonObject) -> Answer:
+        """Raises Doubt if there is no answer."""
+        if self.is_backing_off:
+            raise Doubt(Reason.READBACK_RATE_LIMITED)
+        try:
+            async with asyncio.timeout(READ_SECONDS):
+                answer = Answer(await self._call_tool(tool, arguments))
+        except TimeoutError:
+            raise Doubt(Reason.READBACK_TIMEOUT) from None
+        if answer.says_slow_down:
+            self.back_off()
+            raise Doubt(Reason.READBACK_RATE_LIMITED)
+        return answer
+
+    def sent_earlier(
+        self, read: Read, arguments: JsonObject, write: Write
+    ) -> frozenset[int] | None:
+        """The values of the last call whose reply named this record. This call takes its place."""
+        if not read.needs_reply:
+            return None
+        record = f"{read.tool} {arguments}"
+        earlier = self._sent_by_record.pop(record, None)
+        self._sent_by_record[record] = frozenset(hash(value.data) for value in write.values[:1000])
+        if len(self._sent_by_record) > MAX_IDS_KEPT:
+            del self._sent_by_record[next(iter(self._sent_by_record))]
+        return earlier
+
+    async def save(self, change: Callable[[LearnedFile], LearnedFile]) -> None:
+        if self._store:
+            await asyncio.to_thread(self._store.edit, change)

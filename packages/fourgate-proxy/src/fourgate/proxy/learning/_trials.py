@@ -1,0 +1,104 @@
+"""The search for a write's check: which reads to try on a call, and what their answers settle."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+
+from fourgate.core import Failed, Outcome
+from fourgate.proxy.learning._candidates import definition_digest, is_search
+from fourgate.proxy.learning._evidence import RECORD, Evidence
+from fourgate.proxy.learning._formats import CALLS_TO_LEARN, Check, Read, Search
+from fourgate.proxy.learning._judging import taught
+
+# Two calls explore. From then on, the reads that have shown the most are only confirmed.
+CALLS_TO_EXPLORE = 2
+
+
+def next_reads(search: Search, candidates: list[Read], most: int) -> list[Read]:
+    """The reads to try: those that have shown a write, then those that were tried least."""
+    ranked = _ranked(search.trials)
+    trials = [trial.read for trial in ranked if trial.read in candidates]
+    if ranked and not ranked[0].missed and ranked[0].shown >= CALLS_TO_EXPLORE:
+        return trials[:most]
+    tries = Counter(search.fruitless)
+    others = sorted((r for r in candidates if r not in trials), key=lambda r: tries[_digest(r)])
+    return [*trials, *others][:most]
+
+
+def shows_the_write(evidence: Evidence) -> bool:
+    """Whether the answers differ as they would if this read showed what the write does."""
+    roles, record = evidence.roles().values(), evidence.record
+    if evidence.before is None:
+        seen = map(evidence.sighting, evidence.values)
+        is_new = any(each.change > 0 and each.value.is_distinctive for each in seen)
+        return "added" in roles and is_new
+    created = record == "created" and not evidence.write.removes
+    return "added" in roles or "removed" in roles or created or record == "removed"
+
+
+def advanced(
+    search: Search,
+    observed: Iterable[Evidence],
+    judge: Callable[[Check, Evidence], Outcome],
+    *,
+    delayed: bool,
+) -> Search:
+    """The search after one more call."""
+    trials = {_digest(trial.read): trial for trial in search.trials}
+    fruitless = list(search.fruitless)
+    for evidence in observed:
+        key = _digest(evidence.read)
+        trial = trials.get(key)
+        if shows_the_write(evidence):
+            trials[key] = _confirmed(trial or Check(read=evidence.read), evidence, delayed)
+        elif trial is None:
+            fruitless.append(key)
+        elif isinstance(judge(trial, evidence), Failed):
+            # Either the write was lost or this read is blind to some, so it must start again.
+            del trials[key]
+        else:
+            trials[key] = trial.model_copy(update={"missed": trial.missed + 1})
+    update = {"calls": search.calls + 1, "trials": list(trials.values()), "fruitless": fruitless}
+    return search.model_copy(update=update)
+
+
+def winner(search: Search) -> Check | None:
+    """The best of the trials, once it has shown enough writes."""
+    best = next(iter(_ranked(search.trials)), None)
+    return best if best and best.shown >= CALLS_TO_LEARN else None
+
+
+def _confirmed(trial: Check, evidence: Evidence, delayed: bool) -> Check:
+    record = evidence.record
+    if record == "created" and evidence.write.removes:
+        record = None
+    update = {
+        "shown": trial.shown + 1,
+        "delayed": trial.delayed or delayed,
+        "record": trial.record or record,
+    }
+    return taught(trial.model_copy(update=update), evidence)
+
+
+def _ranked(trials: list[Check]) -> list[Check]:
+    """The best first. Among equals, the one that was thought likelier keeps its place."""
+
+    def merit(trial: Check) -> tuple[int, ...]:
+        named = len(trial.read.addresses) if trial.record or trial.read.needs_reply else 0
+        shown = len(trial.paths("added")) + len(trial.paths("removed")) + named
+        is_vague = "is refused" in trial.familiar.get(RECORD, [])
+        return (
+            -trial.missed,
+            not is_search(trial.read),
+            not is_vague,
+            trial.adds,
+            shown,
+            bool(trial.paths("added")),
+            not trial.read.needs_reply,
+            bool(trial.read.addresses),
+        )
+
+    return sorted(trials, key=merit, reverse=True)
+
+
+def _digest(read: Read) -> str:
+    return definition_digest(read.model_dump())[:8]
