@@ -20,6 +20,8 @@ UNPROVEN = {
     "hint-changed",
     "additional-properties-closed",
     "schema-note-changed",
+    "date-changed",
+    "safe-integer-bound",
 }
 INCONCLUSIVE = {"annotation-flip-to-destructive", "output-schema-changed"}
 

@@ -54,6 +54,8 @@ CASES: dict[str, tuple[dict | None, dict | None]] = {
     "hint-changed": (tool(title="Old"), tool(title="New")),
     "additional-properties-closed": (tool(), tool(schema={"additionalProperties": False})),
     "schema-note-changed": param(TEXT, {**TEXT, "x-order": 1}),
+    "date-changed": (tool(description="It is 2026-01-31."), tool(description="It is 2026-02-01.")),
+    "safe-integer-bound": param(NUMBER, {**NUMBER, "maximum": 2**53 - 1}),
     "added-optional-param": (tool(), tool({"a": TEXT})),
     "output-schema-added": (tool(), tool(outputSchema=output(id=TEXT))),
     "constraint-widened": param({**TEXT, "maxLength": 3}, TEXT),

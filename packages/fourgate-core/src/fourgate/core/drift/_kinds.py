@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Self
+from typing import NamedTuple, Self
 
 from fourgate.core._files.json_files import Json
 
 
 class Risk(StrEnum):
-    """From the least to the most grave."""
+    """How much harm a kind of change can do, from the least to the most."""
 
     BENIGN = "benign"
     UNPROVEN = "unproven"
@@ -136,6 +136,12 @@ class ChangeKind(StrEnum):
         "Something that cannot affect validation changed: a title, an example, an `x-` keyword, "
         "an unused definition.",
     )
+    DATE_CHANGED = "date-changed", Risk.UNPROVEN, "A text differs only in its dates and times."
+    SAFE_INTEGER_BOUND = (
+        "safe-integer-bound",
+        Risk.UNPROVEN,
+        "An integer is now bounded by 2^53-1 or its negative, as some schema libraries do to all.",
+    )
 
     ADDED_OPTIONAL_PARAM = "added-optional-param", Risk.BENIGN, "A new parameter is optional."
     OUTPUT_SCHEMA_ADDED = "output-schema-added", Risk.BENIGN, "The tool gained an output schema."
@@ -146,6 +152,16 @@ class ChangeKind(StrEnum):
     )
     ENUM_VALUES_ADDED = "enum-values-added", Risk.BENIGN, "A list of values has a new one."
     PARAM_MADE_OPTIONAL = "param-made-optional", Risk.BENIGN, "A required parameter is optional."
+
+
+class Condition(NamedTuple):
+    """A property that arguments must have for a change to concern them."""
+
+    name: str
+    # The value as JSON, or None if any value will do.
+    value: str | None = None
+    # How many steps above the changed value the object with this property is.
+    levels_up: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -159,3 +175,5 @@ class Change:
     detail: str = ""
     # The way to the changed value inside a call's arguments; an int is a place in an array.
     steps: tuple[str | int, ...] = ()
+    # For a change in one branch of a union or in a dependency, what selects that part.
+    conditions: tuple[Condition, ...] = ()

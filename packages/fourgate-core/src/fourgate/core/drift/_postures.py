@@ -4,6 +4,8 @@ from enum import StrEnum
 
 
 class Posture(StrEnum):
+    """Which changes hold a call: none, the risky ones, or all but the benign ones."""
+
     MONITOR = "monitor"
     GUARD = "guard"
     STRICT = "strict"

@@ -1,11 +1,12 @@
 """The differences between two definitions of a tool."""
 
-import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 from fourgate.core._files.json_files import Json, JsonObject
 from fourgate.core.drift._annotations import diff_annotations, diff_hint
+from fourgate.core.drift._dates import undated
 from fourgate.core.drift._json_values import gist, path_of, spelled, strings
 from fourgate.core.drift._kinds import Change
 from fourgate.core.drift._kinds import ChangeKind as Kind
@@ -13,7 +14,10 @@ from fourgate.core.drift._markers.scan import find_markers
 
 MAX_MARKERS = 1000
 _FORMS = {"description": str, "inputSchema": dict, "outputSchema": dict, "annotations": dict}
-_SPACING = re.compile(r"[ \t\r\n]+")
+_WORDING = (
+    *(Kind.DESCRIPTION_CHANGED, Kind.PARAM_DESCRIPTION_CHANGED, Kind.INSTRUCTIONS_CHANGED),
+    *(Kind.DEFAULT_CHANGED, Kind.HINT_CHANGED, Kind.SCHEMA_NOTE_CHANGED),
+)
 
 
 def diff_tool(old: JsonObject | None, new: JsonObject | None) -> list[Change]:
@@ -22,7 +26,7 @@ def diff_tool(old: JsonObject | None, new: JsonObject | None) -> list[Change]:
     try:
         if spelled(old) != spelled(new):
             changes += islice(_markers(old, new), MAX_MARKERS)
-            changes += _diff_definitions(old, new)
+            changes += map(_dates_aside, _diff_definitions(old, new))
     except RecursionError:
         changes.append(Change(Kind.DEEP_SCHEMA_UNDIFFABLE, detail="nested too deeply"))
     except Exception as error:  # noqa: BLE001  (the gate fails closed)
@@ -39,24 +43,31 @@ def diff_instructions(old: str | None, new: str | None) -> list[Change]:
     """The changes to a server's instructions. To have none is to have empty ones."""
     changes = list(_markers(old, new, "instructions"))
     if gist(old or "") != gist(new or ""):
-        changes.append(Change(Kind.INSTRUCTIONS_CHANGED, "instructions", old, new))
+        changes.append(_dates_aside(Change(Kind.INSTRUCTIONS_CHANGED, "instructions", old, new)))
     return changes
 
 
 def _markers(old: Json, new: Json, *place: str) -> Iterator[Change]:
     # A text that was approved is approved whole. Its markers excuse no other text.
-    seen = {_spacing_aside(text) for text in strings(old, [])}
+    approved = set(strings(old, []))
+    seen, approved_undated = set(approved), None
     steps: list[str | int] = [*place]
     for text in strings(new, steps):
-        if (key := _spacing_aside(text)) not in seen:
-            seen.add(key)
-            for marker in find_markers(text):
-                yield Change(marker.kind, path_of(steps), after=text, detail=marker.excerpt)
+        markers = [] if text in seen else find_markers(text)
+        seen.add(text)
+        if markers:
+            approved_undated = approved_undated or set(map(undated, approved))
+            if undated(text) not in approved_undated:
+                yield from (Change(m.kind, path_of(steps), None, text, m.excerpt) for m in markers)
 
 
-def _spacing_aside(text: str) -> str:
-    # Not str.split, which takes some control characters for whitespace.
-    return _SPACING.sub(" ", text).strip(" ")
+def _dates_aside(change: Change) -> Change:
+    """The change as `date-changed`, if it is a rewording of nothing but dates and times."""
+    # In an output schema, `detail` holds the kind that the change would have in an input schema.
+    is_wording = change.kind in _WORDING or change.detail == Kind.PARAM_DESCRIPTION_CHANGED
+    if is_wording and undated(change.before) == undated(change.after):
+        return replace(change, kind=Kind.DATE_CHANGED, detail="")
+    return change
 
 
 def _diff_definitions(old: Json, new: Json) -> Iterator[Change]:

@@ -12,6 +12,8 @@ MAX_LISTING_BYTES = 64 * MIB
 
 
 class Listing(NamedTuple):
+    """A saved list of tools: the definitions under each name, and the instructions."""
+
     tools: dict[str, list[JsonObject]]
     instructions: str | None  # None if the file does not say
 

@@ -133,6 +133,8 @@ _SEPARATORS = re.compile(r'[\s_*`"-]+')
 
 
 class Marker(NamedTuple):
+    """A sign of tool poisoning, with the words that gave it away."""
+
     kind: ChangeKind
     excerpt: str
 

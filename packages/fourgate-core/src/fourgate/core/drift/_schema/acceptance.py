@@ -16,6 +16,7 @@ from fourgate.core.drift._schema.implication import Implication
 from fourgate.core.drift._schema.limits import diff_limits, diff_rules, diff_types
 from fourgate.core.drift._schema.shape_reader import ShapeReader
 from fourgate.core.drift._schema.shapes import Shape
+from fourgate.core.drift._schema.unions import as_either_or, as_removed_branch, placed_in_branches
 
 _Pair: TypeAlias = tuple["Differ", tuple[int, ...], tuple[int, ...]]
 _GRAVITY = {risk: place for place, risk in enumerate(Risk)}
@@ -23,6 +24,8 @@ _GRAVITY = {risk: place for place, risk in enumerate(Risk)}
 
 @dataclass(frozen=True, slots=True)
 class Acceptance:
+    """The changes in what a schema accepts, and a way to ask about parts of the two documents."""
+
     changes: list[Change]
     _backwards: "Differ"
 
@@ -49,14 +52,19 @@ def diff_acceptance(old: ShapeReader, new: ShapeReader, *also: Json) -> Acceptan
 
 @dataclass(slots=True)
 class Memory:
+    """The comparisons that are finished or under way, which lets recursive schemas end."""
+
     done: dict[_Pair, list[Change]] = field(default_factory=dict)
     # The pairs being compared. One that is met inside itself is taken to fit, and marked true.
     open: dict[_Pair, bool] = field(default_factory=dict)
 
 
 class Differ:
-    """An `exact` differ knows only values. The other kind also knows parameters: to drop one is a
-    break even where any name is accepted, and to declare an optional one is not."""
+    """Compares what two subschemas accept.
+
+    An `exact` differ looks only at values. The other kind also looks at parameters: to drop one is
+    a break even where any name is accepted, and to declare an optional one is not.
+    """
 
     def __init__(
         self, forward: Implication, back: Implication, memory: Memory, *, exact: bool
@@ -94,16 +102,16 @@ class Differ:
         if len(self.memory.open) > MAX_DEPTH:
             raise Undiffable(f"nested more than {MAX_DEPTH} levels deep")
         before, after = self.old.shapes(old), self.new.shapes(new)
-        unused, lost = dict.fromkeys(after), []
+        unused, lost, found = dict.fromkeys(after), [], {}
         for shape in before:
             self.budget.spend(1 + len(after) // 4)
             # A branch that has no partner yet is the likeliest one.
             if fitting := [s for s in {**unused, **dict.fromkeys(after)} if s.type == shape.type]:
-                partner, changes = self._closest(shape, fitting, before)
+                partner, found[shape] = self._closest(shape, fitting, before)
                 unused.pop(partner, None)
-                yield from changes
             else:
                 lost.append(shape)
+        yield from placed_in_branches(found, self.old.tags)
         yield from diff_types(before, after, lost, list(unused))
 
     def _closest(
@@ -119,13 +127,18 @@ class Differ:
                 return other, []
             tried.append((other, changes))
         partner, changes = min(tried, key=lambda each: _gravity(each[1]))
-        if not _benign(changes) and self._stands_in(partner, shape, siblings):
-            changes = [change for change in changes if not _benign([change])]
-        return partner, changes
+        if self.exact or _benign(changes):
+            return partner, changes
+        if self._stands_in(partner, shape, siblings):
+            return partner, as_removed_branch(changes, self.old.tags(shape))
+        # A branch that another old branch has become is no alternative for this one.
+        taken = {each.required for each in siblings if each is not shape}
+        choices = [each for each in fitting if each is partner or each.required not in taken]
+        return partner, as_either_or(changes, shape, choices)
 
     def _stands_in(self, partner: Shape, shape: Shape, siblings: list[Shape]) -> bool:
         """Whether `shape` is a removed branch, and `partner` another that was there all along."""
-        if self.exact or len(siblings) < 2:
+        if len(siblings) < 2:
             return False
         self.budget.spend(len(siblings))
         tags = self.new.tags(partner)

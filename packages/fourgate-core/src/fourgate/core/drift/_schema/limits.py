@@ -5,11 +5,14 @@ from collections.abc import Iterator
 
 from fourgate.core._files.json_files import Json, JsonObject
 from fourgate.core.drift._json_values import one_or_all
-from fourgate.core.drift._kinds import Change
+from fourgate.core.drift._kinds import Change, Condition
 from fourgate.core.drift._kinds import ChangeKind as Kind
 from fourgate.core.drift._schema.keywords import LIMITS
 from fourgate.core.drift._schema.shape_reader import VERBATIM
 from fourgate.core.drift._schema.shapes import Rule, Shape
+
+# The widest limits within which JavaScript counts exactly. Zod 4 gives them to every integer.
+SAFE_INTEGER_BOUNDS = ({"minimum": 1 - 2**53}, {"maximum": 2**53 - 1})
 
 
 def diff_types(
@@ -43,17 +46,36 @@ def diff_limits(old: Shape, new: Shape) -> Iterator[Change]:
     for end, narrowed in enumerate((now.low > was.low, now.high < was.high)):
         if was[end] != now[end]:
             kind = Kind.CONSTRAINT_NARROWED if narrowed else Kind.CONSTRAINT_WIDENED
+            if narrowed and new.whole and _limit(new, end) in SAFE_INTEGER_BOUNDS:
+                kind = Kind.SAFE_INTEGER_BOUND
             yield Change(kind, before=_limit(old, end), after=_limit(new, end))
 
 
 def diff_rules(old: Shape, unproven: list[Rule], dropped: list[Rule]) -> Iterator[Change]:
     """`unproven` are new rules that may refuse more; `dropped`, old ones that may have."""
     for keyword in dict.fromkeys(rule.keyword for rule in unproven + dropped):
-        if after := _written(unproven, keyword):
+        after = _written(unproven, keyword)
+        if after and keyword.startswith("dependent"):
+            yield from (_dependency(old, rule) for rule in unproven if rule.keyword == keyword)
+        elif after:
             kind = Kind.DEEP_SCHEMA_UNDIFFABLE if keyword == VERBATIM else Kind.CONSTRAINT_NARROWED
             yield Change(kind, before=_written(list(old.rules), keyword), after=after)
         else:
             yield Change(Kind.CONSTRAINT_WIDENED, before=_written(dropped, keyword))
+
+
+def _dependency(old: Shape, rule: Rule) -> Change:
+    """A new or stricter rule that applies only when a certain property is given."""
+    [(name, needs)] = rule.written.items()
+    demand = f'"{needs[0]}" is required' if isinstance(needs, list) else "a stricter rule applies"
+    earlier = [each for each in old.rules if each.literal == rule.literal]
+    return Change(
+        Kind.CONSTRAINT_NARROWED,
+        before=_written(earlier, rule.keyword),
+        after={rule.keyword: rule.written},
+        detail=f'{demand} when "{name}" is given',
+        conditions=(Condition(name),),
+    )
 
 
 def _diff_values(values: dict[str, Json], new: Shape) -> Iterator[Change]:

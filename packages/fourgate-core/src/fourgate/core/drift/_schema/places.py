@@ -18,6 +18,8 @@ _LISTS = ("type", "enum", "required")
 
 
 class Part(NamedTuple):
+    """One subschema among those that apply to a value."""
+
     schema: JsonObject
     # How many descriptions enclose it. An alternative (null, `else`) counts as one more.
     level: int = 0
@@ -32,6 +34,8 @@ _Trait: TypeAlias = tuple[str, str, str]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Branch:
+    """One alternative of a union, with the traits by which it is recognised in another release."""
+
     schemas: list[Json]
     # What it adds to the parts that all the branches share.
     place: Place
@@ -39,7 +43,7 @@ class Branch:
 
 
 def split(document: Document, schemas: list[Json]) -> tuple[Place, list[Branch]]:
-    """What holds for every branch, and the branches. What is no union has one."""
+    """The parts that all branches share, and the branches. A schema with no union has one."""
     choices: Place = []
     common = _gather(document, _parts(schemas), choices)
     if not choices:
@@ -81,7 +85,7 @@ def closest(budget: Budget, branch: Branch, others: list[Branch]) -> Branch:
 
 
 def _likeness(budget: Budget, one: Branch, other: Branch) -> tuple[int, int, int]:
-    """Listed values say the most, since a tag is one."""
+    """Shared `enum` and `const` values count first: a tagged union's branches differ there."""
     budget.spend(1 + min(len(one.traits), len(other.traits)) // 16)
     shared = one.traits & other.traits
     return sum(keyword == "enum" for _, keyword, _ in shared), len(shared), -len(other.traits)

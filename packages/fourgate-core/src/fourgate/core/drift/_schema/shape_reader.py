@@ -29,6 +29,8 @@ _ANYTHING = list(shapes_of({}))
 
 
 class ShapeReader:
+    """Turns the subschemas of one document into shapes, each only once."""
+
     def __init__(self, document: Document) -> None:
         self.document, self.budget = document, document.budget
         # By id: a subschema lives as long as its document, and cannot be hashed.

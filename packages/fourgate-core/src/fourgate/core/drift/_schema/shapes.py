@@ -53,6 +53,8 @@ class Rule:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Shape:
+    """The values of one JSON type that a schema accepts."""
+
     type: str  # never "integer": that is a number which is `whole`
     whole: bool = False
     values: dict[str, Json] | None = None  # by identity

@@ -39,12 +39,14 @@ def diff_wording(old: Document, new: Document, acceptance: Acceptance) -> Iterat
 
 
 class Wording:
+    """Walks two documents side by side, and compares the notes at each place."""
+
     def __init__(self, old: Document, new: Document, acceptance: Acceptance) -> None:
         self.old, self.new, self._acceptance = old, new, acceptance
         self._seen: set[tuple[frozenset[int] | None, frozenset[int]]] = set()
 
     def compare(self, old: list[Json] | None, new: list[Json], steps: Steps) -> Iterator[Change]:
-        """`old` is None for a new parameter or branch, whose wording is its own affair."""
+        """`old` is None for a new parameter or branch, which has no earlier wording to compare."""
         pair = (None if old is None else frozenset(map(id, old)), frozenset(map(id, new)))
         if pair in self._seen or (old is not None and self.old.same(old, self.new, new)):
             return

@@ -1,12 +1,13 @@
 """Arguments that prove a break: the pinned schema accepts them, and the new one rejects them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from typing import TYPE_CHECKING
 
 from fourgate.core._files.json_files import Json, JsonObject
-from fourgate.core.drift._json_values import Steps
-from fourgate.core.drift._kinds import Change
+from fourgate.core.drift._json_values import Steps, identity
+from fourgate.core.drift._kinds import Change, Condition
 from fourgate.core.drift._kinds import ChangeKind as Kind
 
 if TYPE_CHECKING:
@@ -22,20 +23,37 @@ _PROVABLE = (
     Kind.REMOVED_PARAM,
     Kind.TYPE_CHANGED,
 )
+# Keywords that can spell the same rule, so that a rejection by one stands for any of them.
+_SYNONYMS = (
+    {"minimum", "exclusiveMinimum"},
+    {"maximum", "exclusiveMaximum"},
+    {"maxItems", "items", "additionalItems", "unevaluatedItems"},
+    {"additionalProperties", "unevaluatedProperties"},
+    {"enum", "const"},
+    {"anyOf", "oneOf"},
+    {"dependencies", "dependentRequired", "dependentSchemas"},
+)
+# How many witnesses are looked at, for one that no other change rejects as well.
+MAX_CANDIDATES = 5
 
 
 def witness(old: JsonObject | None, new: JsonObject | None, change: Change) -> JsonObject | None:
     """Arguments that show this change to be a break, if some can be found with bounded work."""
     if old is None or new is None or change.kind not in _PROVABLE:
         return None
-    try:
-        return _search(old["inputSchema"], new["inputSchema"], change)
-    except Exception:  # noqa: BLE001
-        # On a malformed schema the validator may raise anything. The change stands without proof.
-        return None
+    first = None
+    # On a malformed schema the validator may raise anything. The change stands without proof.
+    with suppress(Exception):
+        found = _search(old["inputSchema"], new["inputSchema"], change)
+        for arguments, is_only_reason in islice(found, MAX_CANDIDATES if change.conditions else 1):
+            if is_only_reason:
+                return arguments
+            first = arguments if first is None else first
+    return first
 
 
-def _search(old: JsonObject, new: JsonObject, change: Change) -> JsonObject | None:
+def _search(old: JsonObject, new: JsonObject, change: Change) -> Iterator[tuple[JsonObject, bool]]:
+    """Witnesses, each with whether this change is the only reason for its rejection."""
     # Slow to import, and needed only for review.
     from fourgate.core.drift._schema.document import Budget, Document
     from fourgate.core.drift._schema.keywords import OBJECT
@@ -58,10 +76,21 @@ def _search(old: JsonObject, new: JsonObject, change: Change) -> JsonObject | No
         for rival in rivals.reaching((new, OBJECT), steps)
     )
     for arguments in chain(sampler.reaching((old, OBJECT), steps), mixed):
-        valid = was.accepts(arguments, old) and plainly.accepts(arguments, old)
-        if valid and _blames(now.errors(arguments), change):
-            return dict(arguments)
-    return None
+        if not all(_meets(arguments, change.steps, each) for each in change.conditions):
+            continue
+        if was.accepts(arguments, old) and plainly.accepts(arguments, old):
+            blamed = [_blames([error], change) for error in now.errors(arguments)]
+            if any(blamed):
+                yield dict(arguments), all(blamed)
+
+
+def _meets(arguments: Json, steps: Steps, condition: Condition) -> bool:
+    for step in steps[: len(steps) - condition.levels_up]:
+        arguments = arguments[step]
+    if not isinstance(arguments, dict) or condition.name not in arguments:
+        # A tag that may be left out selects no branch.
+        return condition.value is not None
+    return condition.value in (None, identity(arguments[condition.name]))
 
 
 def _overlaid(base: Json, other: Json, steps: Steps) -> Json:
@@ -78,6 +107,13 @@ def _numbers(written: Json) -> list[float]:
     return [value for value in values if type(value) in (int, float)]
 
 
+def _keywords(change: Change) -> set[str]:
+    """The keywords that may spell the rule which a change has narrowed."""
+    rules = change.after if isinstance(change.after, list) else [change.after]
+    named = {keyword for rule in rules for keyword in rule}
+    return named.union(*(group for group in _SYNONYMS if group & named))
+
+
 def _blames(errors: Iterable["ValidationError"], change: Change) -> bool:
     """Whether this change is among the reasons for a rejection, and not only some other."""
     steps = change.steps
@@ -91,6 +127,8 @@ def _blames(errors: Iterable["ValidationError"], change: Change) -> bool:
             # These name the object or array, and not the member that they refuse.
             outer = error.validator in (None, "unevaluatedProperties", "unevaluatedItems")
             blamed = place[: len(steps)] == steps or (outer and place == steps[:-1])
+            if change.kind is Kind.CONSTRAINT_NARROWED and error.validator:
+                blamed = blamed and not _keywords(change).isdisjoint(error.absolute_schema_path)
         if blamed or _blames(error.context or (), change):
             return True
     return False

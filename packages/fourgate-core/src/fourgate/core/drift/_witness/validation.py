@@ -23,6 +23,8 @@ Keyword = Callable[[Any, Json, Json, JsonObject], Any]
 
 
 class Validator:
+    """Validates values against one schema, and charges the work to a budget."""
+
     def __init__(self, schema: JsonObject, budget: Budget, *, formats: bool) -> None:
         self._budget, self._seconds = budget, PATTERN_SECONDS
         text = spelled(schema)
