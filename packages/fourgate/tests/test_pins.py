@@ -1,5 +1,4 @@
 import json
-import shlex
 import sys
 
 import pytest
@@ -59,11 +58,11 @@ def test_list_reports_a_damaged_set_and_still_lists_the_others():
     assert "restore it" in pins("approve", "--yes", "--server", "broken", status=2)
 
 
-def test_review_command_of_a_guard_shows_the_change_with_its_witness(tmp_path):
+def test_diff_shows_the_change_with_its_witness(tmp_path):
     old, new = CASES["constraint-narrowed"]
     warden = guard(old, key="my server", store=PinStore(tmp_path / "team pins"))
     held(warden, new)
-    output = pins(*shlex.split(warden.review_command)[2:])
+    output = pins("diff", "--pins", str(tmp_path / "team pins"))
     assert "constraint-narrowed" in output
     assert "accepted before, rejected now" in output
 
@@ -178,16 +177,16 @@ def test_revert_steps_back_through_the_pins():
 def test_ledger_tells_each_change_and_repin_in_order():
     warden = guard(A, B)
     held(warden, tool({"x": TEXT}, name="a"), B)
-    held(warden, A, B)
+    held(warden, tool({"y": TEXT}, name="a"), B)
     pins("approve", "--yes")
     pins("revert", "a")
     entries = [json.loads(line) for line in pins("ledger", "--json", "a").splitlines()]
     assert [(entry["event"], *entry["kinds"]) for entry in entries] == [
         ("pinned",),
         ("repinned", "added-optional-param"),
-        ("seen", "removed-param"),
-        ("approved", "removed-param"),
-        ("reverted", "added-optional-param"),
+        ("seen", "added-optional-param", "removed-param"),
+        ("approved", "added-optional-param", "removed-param"),
+        ("reverted", "added-optional-param", "removed-param"),
     ]
     assert len(pins("ledger").splitlines()) == 6
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from fourgate.core import FourgateError
 from fourgate.core.drift import Posture
-from fourgate.proxy.pins import PinStore, Warden, pin_key, state_dir
+from fourgate.proxy.pins import PinStore, Warden, state_dir
 from support.drift_cases import TEXT, tool
 
 A, B = tool(name="a"), tool(name="b")
@@ -22,9 +22,9 @@ SAMPLE = Path(__file__).with_name("version-1")
 
 def test_pin_file_holds_only_pins_with_hidden_characters_escaped(store, start):
     odd = {"name": "z", "description": "é日\u202e\ufe0f\x7f\U000e0041\ud800"}
-    warden = start(A)
-    warden.judge([odd], complete=True)
-    store.approve("s", store.show("s"))
+    start(A)
+    start(odd)
+    store.approve("s", store.show("s"), "review", forget=True)
     assert store.path("s").read_bytes().decode() == (
         '{\n  "server": "s",\n  "tools": {\n    "z": {\n'
         '      "description": "é日\\u202e\\ufe0f\\u007f\\udb40\\udc41\\ud800",\n'
@@ -70,7 +70,7 @@ def test_pin_file_saved_by_an_editor_opens_and_keeps_its_remarks(store, start, e
         ('{"version": 1, "server": "s", "tool": {}}', 'Did you mean "tools"'),
         ('{"version": 1, "server": "s", "tools": {"a": {"name": "b"}}}', "tools.a.name"),
         ('{"version": 1, "server": "other"}', "other.pins.json"),
-        ('{"version": 2, "novel": true}', "Upgrade Fourgate"),
+        ('{"version": 3, "novel": true}', "Upgrade Fourgate"),
     ],
 )
 def test_unusable_pin_file_holds_all_and_is_kept(store, start, on_disk, content, advice, posture):
@@ -170,7 +170,7 @@ print(json.dumps(allowed))
         print(name, file=process.stdin, flush=True)
     allowed = [t for process in guards.values() for t in json.loads(process.communicate()[0])]
     assert len(allowed) == 80
-    assert json.loads(store.path("s").read_bytes())["tools"] == {t["name"]: t for t in allowed}
+    assert store.overview("s").definitions == {t["name"]: t for t in allowed}
     assert sum(entry.event == "pinned" for entry in store.ledger("s")[0]) == 80
 
 
@@ -201,30 +201,12 @@ def test_whatever_is_approved_reads_back_as_unchanged(tmp_path_factory, name, va
         warden = Warden(store, "s", Posture.STRICT)
         rulings = [warden.judge(tools, complete=True).tools[name]]
         rulings.append(warden.judge_instructions(instructions))
-        store.approve("s", store.show("s"))
+        store.approve("s", store.show("s"), "review")
     assert [ruling.kinds for ruling in rulings] == [(), ()]
 
 
-@pytest.mark.parametrize(
-    ("launch", "name"),
-    [
-        (["/usr/bin/npx", "-y", "server", "--token=hunter2"], "npx"),
-        (["C:\\Tools\\Server.exe", "hunter2"], "server-exe"),
-        (["https://me:hunter2@mcp.example.com:8443/hunter2?key=hunter2"], "mcp-example-com"),
-    ],
-)
-def test_key_names_the_program_and_no_argument(launch, name):
-    key = pin_key(None, launch)
-    assert key.rpartition("-")[0] == name
-    assert key == pin_key(None, tuple(launch)) != pin_key(None, [*launch, ""])
-    assert pin_key("My label", launch) == "My label"
-
-
-def test_review_command_names_the_folder_only_when_it_must(tmp_path, monkeypatch):
-    monkeypatch.setenv("FOURGATE_STATE_DIR", str(tmp_path))
-    monkeypatch.chdir(tmp_path)
-    assert state_dir() == tmp_path
-    assert Warden(PinStore(), "s", Posture.GUARD).review_command == "fourgate pins diff --server s"
-    command = Warden(PinStore(Path("my pins")), "it's $x", Posture.GUARD).review_command
-    assert shlex.split(command)[3:] == ["--server", "it's $x", "--pins", str(tmp_path / "my pins")]
+def test_review_command_names_the_folder_so_that_any_shell_finds_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("FOURGATE_STATE_DIR", str(tmp_path / "it's $x"))
+    command = Warden(PinStore(), "s", Posture.GUARD).review_command
+    assert shlex.split(command) == ["fourgate", "review", "--pins", str(state_dir() / "pins")]
     assert not any(tmp_path.iterdir())

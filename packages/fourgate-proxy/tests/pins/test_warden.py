@@ -43,7 +43,7 @@ def test_each_kind_is_ruled_by_the_policy_and_only_benign_ones_repin(store, star
     assert ruling.shown == (old if ruling.held else None)
     benign = ChangeKind(kind).risk is Risk.BENIGN
     assert pinned(store).get("t") == (new if benign else old)
-    assert list(pending(store)) == ([] if benign else ["t"])
+    assert list(pending(store)) == ([] if benign or (kind == "date-changed" and not ruling.held) else ["t"])
 
 
 def test_first_list_is_pinned_and_a_later_tool_is_new(store, start):
@@ -55,9 +55,10 @@ def test_first_list_is_pinned_and_a_later_tool_is_new(store, start):
     assert pinned(store) == {"a": A, "b": B}
 
 
-def test_empty_first_list_uses_up_first_use(start):
+def test_empty_list_is_not_a_first_use(start):
     assert rule(start()) == {}
-    assert held(start(), A) == {"a"}
+    assert not held(start(), A)
+    assert held(start(), A, B) == {"b"}
 
 
 def test_later_pages_of_the_first_list_are_not_new_even_to_another_guard(start):
@@ -167,7 +168,7 @@ def test_definition_too_deep_to_store_is_held_and_harms_no_other(store, start, d
 
 def test_error_in_the_differ_holds_that_tool_alone(start, monkeypatch):
     warden = start(A, B)
-    monkeypatch.setattr("fourgate.proxy.pins._changes.diff_tool", lambda *_: 1 / 0)
+    monkeypatch.setattr("fourgate.proxy.pins._proposals.diff_tool", lambda *_: 1 / 0)
     rulings = rule(warden, WIDER, B)
     assert (rulings["a"].kinds, rulings["a"].shown) == (("internal-error",), A)
     assert not rulings["b"].held
@@ -179,7 +180,7 @@ def test_instructions_and_their_absence_are_pinned(store, start, first, then):
     warden = start()
     ruling = warden.judge_instructions(then)
     assert (ruling.held, ruling.kinds, ruling.shown) == (True, ("instructions-changed",), first)
-    store.approve("s", store.show("s"))
+    store.approve("s", store.show("s"), "review")
     assert not warden.judge_instructions(then).held
     assert not held(warden, A), "pinned instructions leave the tools' first use open"
 
@@ -223,7 +224,7 @@ def test_only_a_change_of_pins_by_another_makes_a_guard_stale(store, start):
     shown = store.show("s")
     start(REWORDED, posture="strict")
     assert not warden.stale()
-    store.approve("s", shown)
+    store.approve("s", shown, "review")
     assert warden.stale()
     warden.judge_instructions("Hi")
     assert warden.stale(), "the tools have not been judged by the new pins yet"
@@ -235,8 +236,9 @@ def test_guard_on_an_old_release_undoes_neither_a_review_nor_an_approval(store, 
     old, new = start(WIDER), start(A, B)
     rule(old, WIDER)
     assert pending(store) == {"a": [A], "b": [B]}
-    store.approve("s", store.show("s"))
-    assert rule(old, WIDER)["a"].kinds == ("added-optional-param",)
+    store.approve("s", store.show("s"), "review")
+    assert rule(old, WIDER)["a"].kinds == ()
+    assert pinned(store)["a"] == A
     assert not held(new, A, B)
 
 

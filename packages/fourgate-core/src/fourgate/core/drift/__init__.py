@@ -13,7 +13,7 @@ from fourgate.core.drift._description import (
 from fourgate.core.drift._kinds import Change, ChangeKind, Risk
 from fourgate.core.drift._markers.hidden import reveal
 from fourgate.core.drift._markers.scan import Marker, find_markers
-from fourgate.core.drift._policy import decide, repins
+from fourgate.core.drift._policy import decide, repins, worst_risk
 from fourgate.core.drift._postures import Decision, Posture
 from fourgate.core.drift._tool_diff import diff_instructions, diff_tool, first_sight
 from fourgate.core.drift._tool_lists import Listing, by_name, load_listing
@@ -57,4 +57,5 @@ __all__ = [
     "with_wording_of",
     "withhold",
     "witness",
+    "worst_risk",
 ]

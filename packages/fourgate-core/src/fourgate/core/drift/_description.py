@@ -100,9 +100,8 @@ def _outline(tool: JsonObject) -> Iterator[str]:
     yield from _lines(rest.pop("description", None))
     schema = rest.get("inputSchema")
     if isinstance(schema, dict) and isinstance(schema.get("properties"), dict):
-        yield from (
-            f"{quoted(name)}: {quoted(each)}" for name, each in schema["properties"].items()
-        )
+        for name, parameter in schema["properties"].items():
+            yield f"{quoted(name)}: {quoted(parameter)}"
         rest["inputSchema"] = {key: value for key, value in schema.items() if key != "properties"}
     yield from (f"{printable(key)} {quoted(value)}" for key, value in rest.items())
 

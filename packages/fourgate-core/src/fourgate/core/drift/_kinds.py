@@ -16,6 +16,13 @@ class Risk(StrEnum):
     DANGEROUS = "dangerous"
     BREAKING = "breaking"
 
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+
+_RANKS = {risk: rank for rank, risk in enumerate(Risk)}
+
 
 class ChangeKind(StrEnum):
     """What changed. The value is the name in logs and replies; `meaning` is the manual's text."""
@@ -27,6 +34,11 @@ class ChangeKind(StrEnum):
         kind = str.__new__(cls, name)
         kind._value_, kind.risk, kind.meaning = name, risk, meaning
         return kind
+
+    @property
+    def is_marker(self) -> bool:
+        """Whether the marker scan reports it, and not the differ."""
+        return self in (self.INJECTION_MARKER, self.EXFILTRATION_MARKER, self.HIDDEN_CHARACTERS)
 
     ADDED_REQUIRED_PARAM = "added-required-param", Risk.BREAKING, "A new parameter is required."
     CONSTRAINT_NARROWED = (
@@ -104,7 +116,7 @@ class ChangeKind(StrEnum):
     TOOL_UNLISTED = (
         "tool-unlisted",
         Risk.DANGEROUS,
-        "A call names a tool that is neither listed nor pinned.",
+        "A call names a tool that the server does not list.",
     )
     INTERNAL_ERROR = "internal-error", Risk.DANGEROUS, "The gate could not judge the tool."
 

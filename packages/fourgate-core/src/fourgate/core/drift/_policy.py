@@ -26,3 +26,8 @@ def decide(changes: Iterable[Change], posture: Posture) -> Decision:
 def repins(changes: Iterable[Change]) -> bool:
     """Whether the new definition replaces the pin without review."""
     return {change.kind.risk for change in changes} == {Risk.BENIGN}
+
+
+def worst_risk(changes: Iterable[Change]) -> Risk:
+    risks = (change.kind.risk for change in changes)
+    return max(risks, key=lambda risk: risk.rank, default=Risk.BENIGN)

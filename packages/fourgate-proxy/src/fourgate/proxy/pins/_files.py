@@ -1,11 +1,13 @@
 """A pin set on disk: read without a lock, changed under one, and replaced whole."""
 
+import hashlib
 import json
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import BinaryIO, TypeVar
 
 from fourgate.core import (
     MIB,
@@ -13,7 +15,6 @@ from fourgate.core import (
     FourgateError,
     JsonObject,
     Spec,
-    parse_json,
     read_json,
     validate_document,
     write_atomically,
@@ -21,48 +22,62 @@ from fourgate.core import (
 from fourgate.proxy.pins._formats import (
     MAX_BYTES,
     VERSION,
+    Event,
     LedgerEntry,
     PinFile,
     ReviewFile,
     members,
     readable,
 )
+from fourgate.proxy.pins._ledger import outside_edits, read_ledger
 from fourgate.proxy.pins._names import file_stem
 from fourgate.proxy.pins._pinset import PinSet
+from fourgate.proxy.pins._proposals import Pin
 
 T = TypeVar("T")
 S = TypeVar("S", bound=Spec)
 
 SUFFIX = ".pins.json"
-# A running guard relays nothing while it waits.
+REVIEW_FOLDER = ".review"
+# A list of tools, and the calls behind it, wait this long at most.
 LOCK_SECONDS = 3
 
 Stamp = tuple[int, ...]
 
 
+class Unwritable(FourgateError):
+    """A pin set cannot be changed, though it may still be read."""
+
+
 class PinFiles:
+    """The files of one pin set, with what they held when they were last read."""
+
     def __init__(self, directory: Path, key: str) -> None:
         stem = file_stem(key)
         self._key = key
         self._path = directory / f"{stem}{SUFFIX}"
-        self._review = directory / ".review" / f"{stem}.json"
+        self._review = directory / REVIEW_FOLDER / f"{stem}.json"
         self._ledger = self._review.with_suffix(".ledger.jsonl")
-        self._stamps: tuple[Stamp, Stamp] | None = None
+        # The later pages of an unfinished first list, so that each page is written only once.
+        self._pages = self._review.with_suffix(".pages.jsonl")
+        self._stamps: tuple[Stamp, ...] = ()
         self._known: PinSet | None = None
         self._remarks: JsonObject = {}
+        # Ledger entries for what was changed outside Fourgate, until they are written.
+        self._edits: list[LedgerEntry] = []
         self._patience = LOCK_SECONDS
         # How often the pin file was found to be other than it was last read or written.
         self.generation = 0
 
     def changed(self) -> bool:
         """Whether the pin file is other than it was last read or written."""
-        return self._stamps is not None and _stamp(self._path) != self._stamps[0]
+        return bool(self._stamps) and _stamp(self._path) != self._stamps[0]
 
     def read(self) -> PinSet:
         """A draft of the set as it is on disk, which is parsed only when it has changed."""
-        stamps = _stamp(self._path), _stamp(self._review)
+        stamps = _stamp(self._path), _stamp(self._review), _stamp(self._pages)
         if self._known is None or stamps != self._stamps:
-            self.generation += self._stamps is not None and stamps[0] != self._stamps[0]
+            self.generation += bool(self._stamps) and stamps[0] != self._stamps[0]
             self._stamps, self._known = stamps, None
             self._known = self._load(*stamps)
         return self._known.draft()
@@ -71,98 +86,146 @@ class PinFiles:
         """Apply `change` to a draft. If it alters anything, apply it afresh under the lock."""
         draft = self.read()
         result = change(draft)
-        if draft == self._known:
+        if not self._needs_writing(draft):
             return result
         from filelock import FileLock, Timeout
 
         lock = self._review.with_suffix(".lock")
+        self.prepare()
         try:
-            lock.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(lock, timeout=self._patience):
                 self._patience = LOCK_SECONDS
                 draft = self.read()
                 result = change(draft)
-                if draft != self._known:
+                if self._needs_writing(draft):
                     self._write(draft)
                 return result
         except Timeout as error:
             self._patience = 0  # its holder may be suspended, and stay so
-            raise FourgateError(f"{lock}: another process holds this lock. Try again.") from error
+            raise Unwritable(f"{lock}: another process holds this lock. Try again.") from error
         except OSError as error:
-            raise FourgateError(
-                f"{error.filename or self._path}: cannot be written: {error.strerror}. Name a "
-                "writable folder with --pins, or run the guard with --frozen."
-            ) from error
+            raise _unwritable(error.filename or self._path, error.strerror) from error
+
+    def prepare(self) -> None:
+        """Make the folders. Raises Unwritable unless files can be put in them."""
+        folder = self._review.parent
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            if not (ignore := folder / ".gitignore").exists():
+                ignore.write_bytes(b"*\n")
+        except OSError as error:
+            raise _unwritable(folder.parent, error.strerror) from error
+        if not (os.access(folder, os.W_OK) and os.access(folder.parent, os.W_OK)):
+            raise _unwritable(folder.parent, "it is read-only")
 
     def ledger(self) -> tuple[list[LedgerEntry], list[str]]:
-        """The entries, and the fault of each line that is not one, such as a line cut short."""
+        """The entries, with any edit that no guard has met yet, and each damaged line's fault."""
+        entries, faults = read_ledger(self._ledger)
         try:
-            lines = self._ledger.read_bytes().splitlines() if _stamp(self._ledger) else []
-        except OSError as error:
-            raise ConfigError(f"{self._ledger}: cannot be read: {error.strerror}.") from error
-        entries, faults = [], []
-        for number, line in enumerate(lines, 1):
-            place = f"{self._ledger}:{number}"
-            try:
-                if line.strip():
-                    entries.append(validate_document(parse_json(line, place), LedgerEntry, place))
-            except ConfigError as error:
-                faults.append(str(error))
-        return entries, faults
+            self.read()
+        except ConfigError as error:
+            return entries, [*faults, str(error)]
+        return [*entries, *self._edits], faults
 
-    def _load(self, has_pins: Stamp, has_review: Stamp) -> PinSet:
-        known, self._remarks = PinSet(), {}
-        if has_pins:
-            file = load_pins(self._path)
-            given = members(file)
-            known.listed = file.tools is not None
-            known.pins.update((file.tools or {}).items())
-            if "instructions" in given:
-                known.pins[None] = file.instructions
-            self._remarks = {key: given[key] for key in ("$schema", "description") if key in given}
+    def _needs_writing(self, draft: PinSet) -> bool:
+        return draft.pins_changed or draft.notes_changed or bool(draft.entries or self._edits)
+
+    def _load(self, has_pins: Stamp, has_review: Stamp, has_pages: Stamp) -> PinSet:
+        known, digest = PinSet(), None
+        self._remarks, self._edits = {}, []
         if has_review:
             mend = "Delete the file. It holds no pins, and the guard will find the changes again."
             review = _load(self._review, ReviewFile, mend)
             known.notes = {note.tool: note for note in review.notes}
             known.posture, known.reviewing = review.posture, review.reviewing
-            known.first_page_at = review.first_page_at
+            known.first_page_at, digest = review.first_page_at, review.pins_digest
+        if not has_pins:
+            return known
+        file = load_pins(self._path)
+        given = members(file)
+        self._remarks = {key: given[key] for key in ("$schema", "description") if key in given}
+        known.listed = file.tools is not None
+        known.optional, known.keep_wording = frozenset(file.optional), frozenset(file.keep_wording)
+        known.pins = {name: Pin(t, file.shown.get(name)) for name, t in (file.tools or {}).items()}
+        if "instructions" in given:
+            known.pins[None] = Pin(file.instructions)
+        for line in self._pages.read_bytes().splitlines() if has_pages else ():
+            with suppress(ValueError):  # a line that a crash cut short
+                definition = json.loads(line)
+                known.pins.setdefault(definition["name"], Pin(definition))
+        if digest != _digest(self._path.read_bytes()):
+            ledger, _ = read_ledger(self._ledger)
+            self._edits = list(outside_edits(ledger, known.pins, self._path.stat().st_mtime))
+            for edit in (each for each in self._edits if each.event is Event.EDITED):
+                # Whoever edited the file did not mean this machine's earlier pins to pass too.
+                known.set_previous(edit.tool, [])
         return known
 
     def _write(self, draft: PinSet) -> None:
-        ignore = self._review.with_name(".gitignore")
-        if not ignore.exists():
-            ignore.write_bytes(b"*\n")
+        pins_stamp, review_stamp, _ = self._stamps
+        pins = _encoded(self._path, self._pin_document(draft)) if draft.pins_changed else None
         # Opened first, so that a ledger which cannot be written stops the change.
         with self._ledger.open("a+b") as ledger:
             # Notes first: a reader that finds a page pinned must also find first use still open.
-            stamp = self._stamps[0] if self._stamps else ()
-            review_stamp = _replace(self._review, self._review_document(draft))
-            if draft.pins_changed:
-                stamp = _replace(self._path, self._pin_document(draft))
-            self._stamps, self._known = (stamp, review_stamp), draft.draft()
-            ledger.seek(max(ledger.tell() - 1, 0))
-            if ledger.read(1) not in (b"", b"\n"):
-                ledger.write(b"\n")
-            ledger.writelines(f"{json.dumps(members(e))}\n".encode() for e in draft.entries)
+            if pins or draft.notes_changed or self._edits:
+                on_disk = self._path.read_bytes() if pins_stamp and not pins else b""
+                review = self._review_document(draft, _digest(pins or on_disk))
+                review_stamp = _replace(self._review, _encoded(self._review, review))
+            if pins:
+                pins_stamp = _replace(self._path, pins)
+                self._pages.unlink(missing_ok=True)
+            elif first_pins := [e.tool for e in draft.entries if e.event is Event.PINNED]:
+                with self._pages.open("a+b") as pages:
+                    _append(pages, (draft.pins[tool].definition for tool in first_pins))
+            self._stamps = pins_stamp, review_stamp, _stamp(self._pages)
+            self._known, edits, self._edits = draft.draft(), self._edits, []
+            _append(ledger, map(members, [*edits, *draft.entries]))
 
     def _pin_document(self, draft: PinSet) -> JsonObject:
-        document = {"version": VERSION, "server": self._key, **self._remarks}
-        tools = dict(draft.pins)
-        if None in tools:
-            document["instructions"] = tools.pop(None)
+        tools = {name: pin for name, pin in draft.pins.items() if name is not None}
+        since_version_2 = {
+            "shown": {name: pin.shown for name, pin in tools.items() if pin.shown},
+            "optional": sorted(draft.optional),
+            "keep_wording": sorted(draft.keep_wording, key=lambda tool: tool or ""),
+        }
+        used = {key: value for key, value in since_version_2.items() if value}
+        # The lowest version that will do, since a team may share the file across releases.
+        document = {"version": VERSION if used else 1, "server": self._key, **self._remarks, **used}
+        if None in draft.pins:
+            document["instructions"] = draft.pins[None].definition
         if draft.listed or tools:
-            document["tools"] = tools
+            document["tools"] = {name: pin.definition for name, pin in tools.items()}
         return document
 
     @staticmethod
-    def _review_document(draft: PinSet) -> JsonObject:
+    def _review_document(draft: PinSet, pins_digest: str) -> JsonObject:
         return {
             "version": VERSION,
+            "pins_digest": pins_digest,
             "posture": draft.posture,
             "first_page_at": draft.first_page_at,
             "reviewing": draft.reviewing,
             "notes": [members(note) for note in draft.notes.values()],
         }
+
+
+def _unwritable(path: Path | str, cause: str | None) -> Unwritable:
+    return Unwritable(
+        f"{path}: pins cannot be written here: {cause}. "
+        "Name a writable folder with --pins, or set FOURGATE_STATE_DIR to one."
+    )
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _append(file: BinaryIO, values: Iterable[JsonObject]) -> None:
+    """Add a line for each value, after ending any line that a crash cut short."""
+    file.seek(max(file.tell() - 1, 0))
+    if file.read(1) not in (b"", b"\n"):
+        file.write(b"\n")
+    file.writelines(f"{json.dumps(value)}\n".encode() for value in values)
 
 
 def load_pins(path: Path) -> PinFile:
@@ -191,7 +254,7 @@ def _stamp(path: Path) -> Stamp:
     """Differs whenever the file does. Empty only when the file is known not to exist."""
     try:
         status = path.stat()
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         # A link that leads nowhere is damage, and must not reopen first use.
         return (0,) if path.is_symlink() else ()
     except OSError as error:
@@ -199,10 +262,14 @@ def _stamp(path: Path) -> Stamp:
     return status.st_ino, status.st_mtime_ns, status.st_size, status.st_mode
 
 
-def _replace(path: Path, document: JsonObject) -> Stamp:
+def _encoded(path: Path, document: JsonObject) -> bytes:
     data = readable(document).encode()
     if len(data) > MAX_BYTES:
         raise FourgateError(f"{path}: would be larger than the limit of {MAX_BYTES // MIB} MiB.")
+    return data
+
+
+def _replace(path: Path, data: bytes) -> Stamp:
     stamp: Stamp = ()
 
     def stamp_the_draft(draft: Path) -> None:

@@ -7,9 +7,11 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from fourgate.core import Json
+from fourgate.core import Json, identify
+from fourgate.core.drift import undated
 
 _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
+_RELEASE = re.compile(r"\d+(\.\d+)+(_\d+)?")
 _HOST = re.compile(r"https?://(?:[^/?#]*@)?([^/?#:]*)", re.IGNORECASE)
 
 canonical = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":")).encode
@@ -17,6 +19,11 @@ canonical = json.JSONEncoder(sort_keys=True, check_circular=False, separators=("
 
 def fingerprint(value: Json) -> str:
     return hashlib.sha256(canonical(value).encode()).hexdigest()
+
+
+def undated_fingerprint(value: Json) -> str:
+    """A fingerprint that stays the same while a clock in the value ticks."""
+    return fingerprint(undated(canonical(value)))
 
 
 def state_dir() -> Path:
@@ -28,10 +35,22 @@ def state_dir() -> Path:
     return platformdirs.user_state_path("fourgate", appauthor=False)
 
 
-def pin_key(label: str | None, launch: Sequence[str]) -> str:
-    """The label, or else the program's or host's name and a digest: arguments may be secret."""
+def pin_key(label: str | None, launch: Sequence[str], cwd: Path | None = None) -> str:
+    """A server's key: its label, or else its short name and a digest of what identifies it."""
     if label:
         return label
+    server = identify(launch, cwd)
+    name, short_name = server.name, server.short_name
+    if server.kind == "path":
+        # Package managers install each release in a folder or file that is named after it.
+        name, short_name = _RELEASE.sub("", name), _RELEASE.sub("", short_name)
+    # A "script" that is not a plain name is code from the command line, and may hold a secret.
+    short_name = short_name.rpartition("/")[2] if re.fullmatch(r"[\w@./:-]+", short_name) else ""
+    return f"{_slug(short_name)}-{fingerprint([server.kind, name])[:10]}"
+
+
+def command_line_key(launch: Sequence[str]) -> str:
+    """The key that release 0.4.0 gave a server with no label."""
     url = _HOST.match(launch[0])
     name = url[1] if url else re.split(r"[/\\]", launch[0])[-1]
     return f"{_slug(name)}-{fingerprint(list(launch))[:10]}"

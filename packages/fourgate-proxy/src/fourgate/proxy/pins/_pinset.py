@@ -3,13 +3,23 @@
 import time
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import takewhile
 from typing import Self
 
 from fourgate.core import Json
 from fourgate.core.drift import Posture
-from fourgate.proxy.pins._changes import Proposal, Subject, propose, same
-from fourgate.proxy.pins._formats import VERSION, Event, LedgerEntry, Note, members
-from fourgate.proxy.pins._names import fingerprint
+from fourgate.proxy.pins._formats import VERSION, Event, How, LedgerEntry, Note, members
+from fourgate.proxy.pins._names import fingerprint, undated_fingerprint
+from fourgate.proxy.pins._proposals import (
+    NO_PIN,
+    Pin,
+    Proposal,
+    Subject,
+    Trust,
+    benign_pin,
+    propose,
+    same,
+)
 
 FIRST_USE_SECONDS = 600
 PREVIOUS_PINS_KEPT = 10
@@ -19,7 +29,12 @@ _NO_NOTE = Note.model_construct()
 
 @dataclass
 class PinSet:
-    pins: dict[Subject, Json] = field(default_factory=dict)
+    """The pins of one server, and this machine's notes on them. Changes are made to a draft."""
+
+    pins: dict[Subject, Pin] = field(default_factory=dict)
+    # The tools whose absence is not reported.
+    optional: frozenset[str] = frozenset()
+    keep_wording: frozenset[Subject] = frozenset()
     # Whether any list of tools, or a page of one, has been pinned.
     listed: bool = False
     notes: dict[Subject, Note] = field(default_factory=dict)
@@ -45,16 +60,23 @@ class PinSet:
         return abs(time.time() - self.first_page_at) < FIRST_USE_SECONDS
 
     def note_first_list(self, *, complete: bool) -> None:
-        if not self.listed:
-            self.listed = self.pins_changed = True
-            self.first_page_at = time.time()
-        if complete:
-            self.first_page_at = None
+        if complete or not self.listed:
+            self.first_page_at = None if complete else time.time()
+            self.listed = self.pins_changed = self.notes_changed = True
+
+    def note_posture(self, posture: Posture) -> None:
+        self.notes_changed |= posture != self.posture
+        self.posture = posture
+
+    def note_reviewing(self, reviewing: bool) -> None:
+        self.notes_changed |= reviewing != self.reviewing
+        self.reviewing = reviewing
 
     def noted(self, tool: Subject) -> Note:
         return self.notes.get(tool, _NO_NOTE)
 
     def note(self, tool: Subject, **news: Json) -> None:
+        """Set keys of the subject's note. None removes a key."""
         old = members(self.noted(tool))
         if all(same(old.get(key), value) for key, value in news.items()):
             return
@@ -65,50 +87,122 @@ class PinSet:
         else:
             del self.notes[tool]
 
-    def against_pin(self, tool: Subject, offered: list[Json]) -> Proposal:
-        return propose(tool, self.pins.get(tool), offered)
+    def trust(self, tool: Subject) -> Trust:
+        pin = self.pins.get(tool, NO_PIN)
+        # A tool's pins from before it was forgotten are kept only for `revert`.
+        history = reversed(self._previous(tool) if tool in self.pins else [])
+        earlier = takewhile(lambda each: tool is None or each.definition is not None, history)
+        return Trust(tool, pin, tuple(earlier), tool in self.keep_wording)
+
+    def compare(self, tool: Subject, offered: list[Json]) -> Proposal:
+        return propose(self.trust(tool), offered)
 
     def pending(self) -> list[Proposal]:
-        """Judged against today's pins, which a checkout may have replaced since."""
-        noted = ((t, n.pending) for t, n in self.notes.items() if n.pending is not None)
-        proposals = (self.against_pin(tool, offered) for tool, offered in noted)
-        return sorted((p for p in proposals if p.changes), key=lambda p: p.tool or "")
+        """What awaits a person, judged against today's pins, which a checkout may have replaced."""
+        offers = {tool: [pin.definition] for tool, pin in self.pins.items() if pin.shown}
+        offers |= {tool: n.pending for tool, n in self.notes.items() if n.pending is not None}
+        proposals = (
+            self.compare(tool, offered)
+            for tool, offered in offers.items()
+            if offered or tool not in self.optional
+        )
+        return sorted((p for p in proposals if p.differs), key=lambda p: p.tool or "")
+
+    def is_pending(self, proposal: Proposal) -> bool:
+        """Whether this offer awaits review already, though perhaps with other dates in it."""
+        noted = self.noted(proposal.tool).pending
+        return undated_fingerprint(noted) == undated_fingerprint(proposal.offered)
 
     def keep_pending(self, proposal: Proposal) -> None:
         if not same(self.noted(proposal.tool).pending, proposal.offered):
+            if not self.is_pending(proposal):
+                self.record(Event.SEEN, proposal)
             self.note(proposal.tool, pending=proposal.offered)
-            self.record(Event.SEEN, proposal)
 
     def withdraw(self, proposal: Proposal) -> None:
         if self.noted(proposal.tool).pending is not None:
-            self.note(proposal.tool, pending=None)
+            self.note(proposal.tool, pending=None, late=None)
             self.record(Event.WITHDRAWN, proposal)
 
-    def pin(self, proposal: Proposal, event: Event) -> None:
-        tool, previous = proposal.tool, self.noted(proposal.tool).previous or []
-        if event is Event.PINNED:
-            previous = []
-        elif event is Event.REVERTED:
-            previous = previous[:-1]
-        else:
-            previous = [*previous, self.pins.get(tool)][-PREVIOUS_PINS_KEPT:]
-        self.note(tool, previous=previous or None, scanned=None)
-        if event in (Event.PINNED, Event.REPINNED):
-            self.note(tool, pending=None)
-        self.pins[tool] = proposal.definition
-        if tool is not None and proposal.definition is None:
-            del self.pins[tool]
-        self.pins_changed = True
-        self.record(event, proposal)
+    def pin_first(self, proposal: Proposal) -> None:
+        self.note(proposal.tool, pending=None)
+        self.pins[proposal.tool] = Pin(proposal.definition)
+        self.set_previous(proposal.tool, [])
+        # While the first list is unfinished, a page's pins are appended and not rewritten.
+        self.pins_changed |= proposal.tool is None or self.first_page_at is None
+        self.record(Event.PINNED, proposal)
 
-    def record(self, event: Event, proposal: Proposal) -> None:
-        definition = proposal.definition
-        entry = LedgerEntry.model_construct(
-            version=VERSION,
-            time=datetime.now(UTC).isoformat(timespec="seconds"),
-            event=event,
-            tool=proposal.tool,
-            kinds=list(proposal.kinds),
-            fingerprint=None if definition is None else fingerprint(definition),
-        )
-        self.entries.append(entry)
+    def repin(self, proposal: Proposal) -> None:
+        pin = benign_pin(proposal)
+        self.note(proposal.tool, pending=None)
+        self._advance(proposal.tool, pin)
+        self.record(Event.REPINNED, proposal._replace(offered=[pin.definition]))
+
+    def approve(self, proposal: Proposal, how: How, *, forget: bool) -> None:
+        """Pin a proposal. An absent tool loses its pin only with `forget`."""
+        tool = proposal.tool
+        if tool is not None and proposal.absent and not forget:
+            self.optional, self.pins_changed = self.optional | {tool}, True
+            self.record(Event.MADE_OPTIONAL, proposal, how)
+            return
+        if tool is not None and self.noted(tool).late:
+            self.optional |= {tool}
+        self._advance(tool, Pin(proposal.definition))
+        self.record(Event.APPROVED, proposal, how)
+
+    def revert(self, tool: Subject) -> Proposal | None:
+        """Go back to the previous pin, if there is one, and stop trusting the present one."""
+        if not (previous := self._previous(tool)):
+            return None
+        present, pin = self.pins.get(tool, NO_PIN), previous.pop()
+        proposal = propose(Trust(tool, present), [] if pin.definition is None else [pin.definition])
+        self._replace(tool, pin)
+        self.set_previous(tool, [each for each in previous if each != present or each == NO_PIN])
+        self.record(Event.REVERTED, proposal)
+        return proposal
+
+    def set_keep_wording(self, tool: Subject, keep: bool, how: How) -> None:
+        if tool in self.pins and keep != (tool in self.keep_wording):
+            self.keep_wording, self.pins_changed = self.keep_wording ^ {tool}, True
+            as_pinned = Proposal(tool, None, [self.pins[tool].definition], [])
+            self.record(Event.WORDING_KEPT if keep else Event.WORDING_RELEASED, as_pinned, how)
+
+    def set_previous(self, tool: Subject, pins: list[Pin]) -> None:
+        shown = {fingerprint(pin.definition): pin.shown for pin in pins if pin.shown}
+        definitions = [pin.definition for pin in pins]
+        self.note(tool, previous=definitions or None, previous_shown=shown or None)
+
+    def record(self, event: Event, proposal: Proposal, how: How | None = None) -> None:
+        self.entries.append(ledger_entry(event, proposal, how))
+
+    def _previous(self, tool: Subject) -> list[Pin]:
+        note = self.noted(tool)
+        shown = note.previous_shown
+        return [Pin(each, shown and shown.get(fingerprint(each))) for each in note.previous or []]
+
+    def _advance(self, tool: Subject, pin: Pin) -> None:
+        previous = [*self._previous(tool), self.pins.get(tool, NO_PIN)]
+        self.set_previous(tool, previous[-PREVIOUS_PINS_KEPT:])
+        self._replace(tool, pin)
+
+    def _replace(self, tool: Subject, pin: Pin) -> None:
+        self.note(tool, scanned=None, late=None)
+        self.pins[tool], self.pins_changed = pin, True
+        if tool is not None and pin.definition is None:
+            del self.pins[tool]
+            self.optional, self.keep_wording = self.optional - {tool}, self.keep_wording - {tool}
+
+
+def ledger_entry(
+    event: Event, proposal: Proposal, how: How | None = None, at: float | None = None
+) -> LedgerEntry:
+    definition = proposal.definition
+    entry = LedgerEntry.model_construct(
+        version=VERSION,
+        time=datetime.fromtimestamp(at or time.time(), UTC).isoformat(timespec="seconds"),
+        event=event,
+        tool=proposal.tool,
+        kinds=list(proposal.kinds),
+        fingerprint=None if definition is None else fingerprint(definition),
+    )
+    return entry.model_copy(update={"how": how}) if how else entry

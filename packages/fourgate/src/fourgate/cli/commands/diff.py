@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from fourgate.cli.changes import echo_changes, shown, with_witnesses
+from fourgate.cli.changes import echo_lines
 from fourgate.core import JsonObject
 from fourgate.core.drift import (
     Change,
@@ -15,9 +15,12 @@ from fourgate.core.drift import (
     Listing,
     Posture,
     decide,
+    describe,
     diff_instructions,
     diff_tool,
     load_listing,
+    printable,
+    with_witnesses,
 )
 
 COLOURS = {Decision.ALLOW: "green", Decision.REVIEW: "yellow", Decision.DENY: "red"}
@@ -25,6 +28,8 @@ COLOURS = {Decision.ALLOW: "green", Decision.REVIEW: "yellow", Decision.DENY: "r
 
 @dataclass(frozen=True, slots=True)
 class Judged:
+    """The changes to one tool, or to the instructions, and what the posture makes of them."""
+
     changes: list[Change]
     decision: Decision
     old: JsonObject | None = None
@@ -40,8 +45,8 @@ class Judged:
     def echo(self, heading: str) -> None:
         if self.changes:
             decision = click.style(self.decision, fg=COLOURS[self.decision], bold=True)
-            click.echo(f"{decision} {shown(heading)}")
-            echo_changes(self.old, self.new, self.changes)
+            click.echo(f"{decision} {printable(heading)}")
+            echo_lines(describe(self.old, self.new, self.changes))
             click.echo()
 
 

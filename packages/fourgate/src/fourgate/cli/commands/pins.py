@@ -9,19 +9,21 @@ from pathlib import Path
 import click
 
 from fourgate.cli import options
-from fourgate.cli.review import (
+from fourgate.cli.agent_shell import in_agent_shell, refuse_agents
+from fourgate.cli.pin_sets import (
     choose_key,
     choose_subjects,
     echo_faults,
     echo_proposal,
     echo_summary,
+    safe_name,
     title,
 )
 from fourgate.cli.target import required, target_options
 from fourgate.core import FourgateError, Json, JsonObject, one_line
 from fourgate.core.drift import Posture
 from fourgate.proxy import Remote, Target, connect
-from fourgate.proxy.pins import Overview, PinStore, Proposal, Ruling, Subject, Warden, pin_key
+from fourgate.proxy.pins import How, Overview, PinStore, Proposal, Ruling, Subject, Warden
 
 server_option = click.option(
     "--server", metavar="KEY", help="The pin set. May be left out where there is no doubt."
@@ -39,6 +41,15 @@ tools_argument = click.argument("tools", nargs=-1, metavar="[TOOL]...")
 instructions_option = click.option(
     "--instructions", is_flag=True, help="Choose the server's instructions, as a name does a tool."
 )
+# What the ledger says of each way to approve, and of the events that no command of ours made.
+_HOW = {
+    "review": "(in fourgate review)",
+    "prompt": "(at the prompt of pins approve)",
+    "yes-flag": "(with --yes)",
+    "client": "(in the client's dialog)",
+    "edited": "(the pin file was edited by hand, or replaced)",
+    "imported": "(the pin file came from elsewhere)",
+}
 
 
 @click.group("pins")
@@ -78,7 +89,7 @@ def _described(overview: Overview, path: Path) -> JsonObject:
         "posture": overview.posture,
         "tools": overview.tools,
         "instructions": overview.has_instructions,
-        "pending": [{"tool": p.tool, "kinds": p.kinds} for p in overview.pending],
+        "pending": [{"tool": safe_name(p.tool), "kinds": p.kinds} for p in overview.pending],
     }
 
 
@@ -87,7 +98,7 @@ def _echo_overview(key: str, overview: Overview, path: Path) -> None:
     posture = f"posture last used: {overview.posture or 'none'}"
     click.echo(f"{click.style(one_line(key), bold=True)}: {counts}, {posture}")
     click.echo(f"  file {one_line(str(path))}")
-    pending = {proposal.tool: ", ".join(proposal.kinds) for proposal in overview.pending}
+    pending = {p.tool: ", ".join(p.kinds) or "new wording" for p in overview.pending}
     pinned = choose_subjects(overview.tools, overview.has_instructions)
     for tool in dict.fromkeys([*pinned, *pending]):
         click.echo(f"  {title(tool)} {click.style(pending.get(tool, ''), fg='yellow')}".rstrip())
@@ -101,10 +112,14 @@ def _echo_overview(key: str, overview: Overview, path: Path) -> None:
 def diff(tools: tuple[str, ...], instructions: bool, server: str | None, store: PinStore) -> None:
     """Show the changes that await review: all of them, or those of each TOOL."""
     key = choose_key(store, server, to_review=True)
-    proposals = store.show(key, choose_subjects(tools, instructions))
+    # What an agent reads is not the text, so it does not count as shown to a reviewer.
+    read = store.pending if in_agent_shell() else store.show
+    proposals = read(key, choose_subjects(tools, instructions))
     for proposal in proposals:
         echo_proposal(proposal)
-    if proposals:
+    if proposals and in_agent_shell():
+        click.echo(f"\nAsk the user to run this in a terminal: {one_line(store.review_command())}")
+    elif proposals:
         click.echo(f"\nTo trust what is shown: {one_line(store.command('approve', key))}")
     else:
         click.echo("Nothing to review.")
@@ -124,25 +139,45 @@ def diff(tools: tuple[str, ...], instructions: bool, server: str | None, store: 
     is_flag=True,
     help="Do not ask. After a `diff`, this approves only what the diff showed.",
 )
+@click.option(
+    "--keep-wording/--no-keep-wording",
+    default=None,
+    help="From now on show each TOOL in its pinned words, and hold nothing for rewording alone.",
+)
 def approve(
-    tools: tuple[str, ...], instructions: bool, server: str | None, store: PinStore, yes: bool
+    *,
+    tools: tuple[str, ...],
+    instructions: bool,
+    server: str | None,
+    store: PinStore,
+    yes: bool,
+    keep_wording: bool | None,
 ) -> None:
     """Pin the changes that await review: all of them, or those of each TOOL.
 
-    Exits 1 if one of them is left unapproved.
+    A tool that the server no longer lists keeps its pin, unless it is named as a TOOL.
+    Exits 1 if a change is left unapproved.
     """
+    refuse_agents(store.review_command())
     key, only = choose_key(store, server, to_review=True), choose_subjects(tools, instructions)
+    how: How = "yes-flag" if yes else "prompt"
     shown = store.reviewed(key, only) if yes else store.show(key, only)
     for proposal in shown:
         echo_proposal(proposal)
     if approved := [proposal for proposal in shown if not proposal.ambiguous]:
         if not yes:
             click.confirm("\nTrust what is shown?", abort=True)
-        store.approve(key, approved)
-    else:
+        store.approve(key, approved, how, forget=bool(only))
+    elif keep_wording is None or not only:
         click.echo("Nothing was approved.")
     for proposal in approved:
-        click.echo(f"{title(proposal.tool)} approved")
+        outcome = "forgotten" if only else "may be absent, and keeps its pin"
+        click.echo(f"{proposal.title} {outcome if proposal.absent else 'approved'}")
+    if keep_wording is not None:
+        subjects = only or [proposal.tool for proposal in approved if not proposal.absent]
+        store.keep_wording(key, subjects, keep_wording, how)
+        for tool in subjects:
+            click.echo(f"{title(tool)} {'keeps' if keep_wording else 'no longer keeps'} its wording")
     if left := [p for p in store.overview(key).pending if not only or p.tool in only]:
         for proposal in left:
             echo_summary(proposal.tool, proposal.kinds, _why_pending(proposal))
@@ -162,7 +197,8 @@ def _why_pending(proposal: Proposal) -> str:
 @server_option
 @store_option
 def revert(tools: tuple[str, ...], instructions: bool, server: str | None, store: PinStore) -> None:
-    """Go back to the previous pin of each TOOL."""
+    """Go back to the previous pin of each TOOL, and stop trusting the present one."""
+    refuse_agents(store.review_command())
     if not (subjects := choose_subjects(tools, instructions)):
         raise click.UsageError("Name a tool, or give --instructions.")
     for proposal in store.revert(choose_key(store, server), subjects):
@@ -183,11 +219,12 @@ def ledger(
     entries, faults = store.ledger(choose_key(store, server))
     for entry in (entry for entry in entries if not only or entry.tool in only):
         if as_json:
-            click.echo(json.dumps(entry.model_dump(exclude_unset=True)))
+            click.echo(json.dumps(entry.model_dump(exclude_unset=True) | {"tool": safe_name(entry.tool)}))
         else:
             digest = (entry.fingerprint or "-")[:12]
-            line = f"{entry.time}  {entry.event:9}  {digest:12}  {title(entry.tool)}"
-            click.echo(one_line(f"{line}  {', '.join(entry.kinds)}".rstrip()))
+            line = f"{entry.time}  {entry.event:13}  {digest:12}  {title(entry.tool)}"
+            remarks = [", ".join(entry.kinds), _HOW.get(entry.how or entry.event, "")]
+            click.echo(one_line("  ".join(filter(None, [line, *remarks]))))
     echo_faults(faults)
 
 
@@ -202,7 +239,7 @@ def add(server: str | None, store: PinStore, target: Target | None) -> None:
     rest await review. Exits 1 if any does.
     """
     target = required(target)
-    key = pin_key(server, target.launch)
+    key = store.key_for(server, target.launch, adopt=True)
     warden = Warden(store, key, Posture.STRICT, note_posture=False)
     rulings = _judge(warden, *asyncio.run(_fetch(target)))
     overview = store.overview(key)
@@ -210,8 +247,11 @@ def add(server: str | None, store: PinStore, target: Target | None) -> None:
         if ruling.kinds:
             echo_summary(tool, ruling.kinds, "awaits review" if ruling.held else "re-pinned")
     click.echo(one_line(f"{key}: {len(overview.tools)} pinned in {store.path(key)}"))
+    if overview.withheld:
+        click.echo(f"New wording in {len(overview.withheld)} tool(s) is withheld until approved.")
+    if overview.pending:
+        click.echo(f"To review: {one_line(store.review_command())}")
     if any(ruling.held for ruling in rulings.values()):
-        click.echo(f"To review: {one_line(warden.review_command)}")
         sys.exit(1)
 
 
@@ -223,7 +263,7 @@ def add(server: str | None, store: PinStore, target: Target | None) -> None:
 def check(server: str | None, store: PinStore, posture: Posture, target: Target | None) -> None:
     """Start a server and compare it with its pins, writing nothing. Exits 1 on a hold."""
     target = required(target)
-    key = pin_key(server, target.launch)
+    key = store.key_for(server, target.launch)
     if not store.path(key).exists():
         key = choose_key(store, server)
     tools, instructions = asyncio.run(_fetch(target))

@@ -19,7 +19,6 @@ from fourgate.core.drift._schema.shapes import Shape
 from fourgate.core.drift._schema.unions import as_either_or, as_removed_branch, placed_in_branches
 
 _Pair: TypeAlias = tuple["Differ", tuple[int, ...], tuple[int, ...]]
-_GRAVITY = {risk: place for place, risk in enumerate(Risk)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -222,4 +221,4 @@ def _benign(changes: Iterable[Change]) -> bool:
 
 
 def _gravity(changes: list[Change]) -> tuple[int, int]:
-    return max(_GRAVITY[change.kind.risk] for change in changes), len(changes)
+    return max(change.kind.risk.rank for change in changes), len(changes)

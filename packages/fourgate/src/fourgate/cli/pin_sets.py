@@ -1,17 +1,14 @@
 """Choosing a pin set, and showing its changes to the person who reviews them."""
 
-import json
 from collections.abc import Iterable
 
 import click
 
-from fourgate.cli.changes import echo_changes, shown
-from fourgate.core import FourgateError, Json, one_line
-from fourgate.core.drift import ChangeKind
-from fourgate.proxy.pins import PinStore, Proposal, Subject
-
-# When these say nothing of what the definition holds, the reviewer is given all of it.
-_OPAQUE = {ChangeKind.DUPLICATE_TOOL, ChangeKind.INTERNAL_ERROR, ChangeKind.DEEP_SCHEMA_UNDIFFABLE}
+from fourgate.cli.agent_shell import in_agent_shell
+from fourgate.cli.changes import echo_lines
+from fourgate.core import FourgateError, one_line
+from fourgate.core.drift import ChangeKind, Line, Span, is_sentence
+from fourgate.proxy.pins import PinStore, Proposal, Subject, title_of
 
 
 def choose_key(store: PinStore, server: str | None, *, to_review: bool = False) -> str:
@@ -39,28 +36,29 @@ def choose_subjects(tools: Iterable[str], instructions: bool) -> list[Subject]:
     return [*tools, None] if instructions else [*tools]
 
 
+def safe_name(tool: Subject) -> Subject:
+    """Even a tool's name can be a sentence, which an agent must not read."""
+    return "(name withheld)" if is_sentence(tool or "") and in_agent_shell() else tool
+
+
 def title(tool: Subject) -> str:
-    """Tools are quoted, so that no name can pass for the instructions or for Fourgate's words."""
-    return "instructions" if tool is None else f"tool {_quoted(tool)}"
+    return title_of(safe_name(tool))
 
 
 def echo_proposal(proposal: Proposal, verdict: str = "") -> None:
-    click.secho(f"{title(proposal.tool)} {verdict}".rstrip(), bold=True)
-    old, new = (None, None) if proposal.tool is None else (proposal.pinned, proposal.definition)
-    echo_changes(old, new, proposal.changes)
-    if any(change.kind in _OPAQUE and change.after is None for change in proposal.changes):
-        for definition in proposal.offered:
-            click.secho(f"    + {_quoted(definition)}", fg="green")
+    """Under an agent's shell, only the kinds: paths and witnesses hold the server's text too."""
+    echo_lines([Line(0, (Span(f"{title(proposal.tool)} {verdict}".rstrip(), "title"),))])
+    if in_agent_shell():
+        kinds = [f"{kind} ({kind.risk})" for kind in proposal.kinds] or ["new wording"]
+        click.echo(f"  {', '.join(kinds)}. The text is withheld from an agent's shell.")
+    else:
+        echo_lines(proposal.describe())
 
 
 def echo_summary(tool: Subject, kinds: Iterable[ChangeKind], verdict: str) -> None:
-    click.echo(f"{title(tool)} {verdict}: {', '.join(kinds)}")
+    click.echo(f"{title(tool)} {verdict}: {', '.join(kinds) or 'new wording'}")
 
 
 def echo_faults(faults: Iterable[str]) -> None:
     for fault in faults:
         click.echo(f"fourgate: {one_line(fault)}", err=True)
-
-
-def _quoted(value: Json) -> str:
-    return shown(json.dumps(value, ensure_ascii=False))

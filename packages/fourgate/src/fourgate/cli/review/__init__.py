@@ -1,0 +1,1 @@
+"""`fourgate review`: going through all that awaits a person."""
