@@ -7,7 +7,7 @@ import sysconfig
 from typing import NoReturn
 
 from fourgate.cli import main
-from fourgate.proxy.pins import pin_key, state_dir
+from fourgate.proxy.pins import PinStore, state_dir
 
 
 def setting(name: str) -> str:
@@ -44,7 +44,7 @@ def guard_arguments() -> list[str]:
         if not (name and equals):
             refuse("Environment variables", "each should be NAME=value")
         os.environ[name] = value
-    label = setting("label") or pin_key(None, server)
+    label = setting("label") or PinStore().key_for(None, server, adopt=True)
     flags = {name: setting(name).lower() for name in ("posture", "mode")}
     flags |= {"contracts": setting("contracts"), "server": label}
     flags["log"] = str(state_dir() / "logs" / f"{label}.jsonl")

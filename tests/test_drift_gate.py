@@ -104,7 +104,7 @@ def test_a_client_that_never_lists_is_served_and_protected(rig, stateless):
     guard = rig.start(stateless=stateless)
     result = guard.call()
     assert held_kinds(result) == ["description-changed"]
-    assert "fourgate pins diff --server s" in verdict_in(result)["message"]
+    assert "fourgate review --pins" in verdict_in(result)["message"]
     assert "something else" not in json.dumps(result) + rig.log.read_text()
     assert result.get("resultType") == ("complete" if stateless else None)
     assert guard.others == []
@@ -258,7 +258,7 @@ def test_a_frozen_guard_trusts_nothing_on_first_use_and_writes_nothing(rig):
     guard = rig.start("--frozen")
     assert guard.tools() == []
     assert held_kinds(guard.call()) == ["tool-added"]
-    assert "pins check" in verdict_in(guard.call())["evidence"]["review_command"]
+    assert "fourgate review" in verdict_in(guard.call())["evidence"]["review_command"]
     assert not rig.pins.exists()
     pin(rig)
     assert held_kinds(guard.call()) is None
@@ -270,7 +270,7 @@ def test_a_corrupt_store_holds_calls_and_is_left_alone(rig):
     guard = rig.start()
     result = guard.call()
     assert held_kinds(result) == ["internal-error"]
-    assert "fourgate pins diff" in verdict_in(result)["message"]
+    assert "fourgate review" in verdict_in(result)["message"]
     assert eventually(lambda: "s.pins.json" in guard.stderr)
     assert "s.pins.json" in rig.review("diff").stderr
     assert (rig.pins / "s.pins.json").read_text() == "{ torn"

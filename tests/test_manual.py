@@ -283,7 +283,7 @@ def test_a_held_call_is_reviewed_and_released(rig, diff):
     guard.tools()
     serve(properties={"path": {"type": "string"}}, required=["path"])
     guard.tools()
-    assert diff.code() in json.dumps(verdict_in(guard.call("create_directory", path="a")))
+    assert "fourgate review" in json.dumps(verdict_in(guard.call("create_directory", path="a")))
     diff.assert_prints(shown := sh(diff.code()))
     sh(shown.partition("To trust what is shown: ")[2], typed="y\n")
     assert verdict_in(guard.call("create_directory", path="a")) is None

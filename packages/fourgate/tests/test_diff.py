@@ -61,9 +61,7 @@ def test_the_terminal_gets_wording_and_witnesses(diff):
     assert diff([old], [new]).stdout.splitlines() == [
         "DENY t",
         "  description-changed (dangerous) description",
-        "    - Does a thing.",
-        "    + One.",
-        "    + Two.",
+        "    [-Does a thing.-]{+One. Two.+}",
         "  added-required-param (breaking) arguments.a",
         '    + {"type": "string"}',
         "    accepted before, rejected now: {}",

@@ -43,7 +43,9 @@ def test_each_kind_is_ruled_by_the_policy_and_only_benign_ones_repin(store, star
     assert ruling.shown == (old if ruling.held else None)
     benign = ChangeKind(kind).risk is Risk.BENIGN
     assert pinned(store).get("t") == (new if benign else old)
-    assert list(pending(store)) == ([] if benign or (kind == "date-changed" and not ruling.held) else ["t"])
+    assert list(pending(store)) == (
+        [] if benign or (kind == "date-changed" and not ruling.held) else ["t"]
+    )
 
 
 def test_first_list_is_pinned_and_a_later_tool_is_new(store, start):

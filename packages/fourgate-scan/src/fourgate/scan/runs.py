@@ -24,6 +24,7 @@ from fourgate.core import (
 )
 from fourgate.core.drift import Posture, Risk, by_name
 from fourgate.proxy import (
+    Command,
     RemoteError,
     ServerEnded,
     ServerError,
@@ -33,7 +34,7 @@ from fourgate.proxy import (
     Target,
     connect,
 )
-from fourgate.proxy.pins import PinStore, Warden, pin_key
+from fourgate.proxy.pins import PinStore, Warden
 from fourgate.scan.contracts import Case, load_scan
 from fourgate.scan.redaction import for_terminal
 from fourgate.scan.rows import Rows
@@ -79,7 +80,8 @@ class Scan:
 
     def release_drift(self, store: PinStore, label: str | None) -> None:
         """Vouch for the definition of each tool whose cases all passed. Call it after `run`."""
-        key, cases = pin_key(label, self._target.launch), self._contract.cases
+        folder = self._target.cwd if isinstance(self._target, Command) else None
+        key, cases = store.key_for(label, self._target.launch, folder), self._contract.cases
         doubted = {c.tool for c, row in zip(cases, self._rows, strict=True) if row.status != "PASS"}
         try:
             for tool in sorted({case.tool for case in cases} - doubted):

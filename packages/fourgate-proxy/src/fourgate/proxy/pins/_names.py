@@ -1,8 +1,7 @@
-"""Where pins live, and what a pin set is called."""
+"""What a pin set and its files are called."""
 
 import hashlib
 import json
-import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,15 +23,6 @@ def fingerprint(value: Json) -> str:
 def undated_fingerprint(value: Json) -> str:
     """A fingerprint that stays the same while a clock in the value ticks."""
     return fingerprint(undated(canonical(value)))
-
-
-def state_dir() -> Path:
-    """The user's state folder for Fourgate. FOURGATE_STATE_DIR overrides it."""
-    if override := os.environ.get("FOURGATE_STATE_DIR"):
-        return Path(override).expanduser()
-    import platformdirs
-
-    return platformdirs.user_state_path("fourgate", appauthor=False)
 
 
 def pin_key(label: str | None, launch: Sequence[str], cwd: Path | None = None) -> str:

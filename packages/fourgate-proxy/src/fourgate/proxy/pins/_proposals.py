@@ -203,6 +203,6 @@ def _same_types(one: Json, other: Json) -> bool:
         if kind is dict or kind is list:
             if not _same_types(value, other[key]):
                 return False
-        elif kind is not type(other[key]):
+        elif (kind is bool) != (type(other[key]) is bool):
             return False
     return True

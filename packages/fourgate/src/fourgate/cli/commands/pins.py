@@ -177,7 +177,9 @@ def approve(
         subjects = only or [proposal.tool for proposal in approved if not proposal.absent]
         store.keep_wording(key, subjects, keep_wording, how)
         for tool in subjects:
-            click.echo(f"{title(tool)} {'keeps' if keep_wording else 'no longer keeps'} its wording")
+            click.echo(
+                f"{title(tool)} {'keeps' if keep_wording else 'no longer keeps'} its wording"
+            )
     if left := [p for p in store.overview(key).pending if not only or p.tool in only]:
         for proposal in left:
             echo_summary(proposal.tool, proposal.kinds, _why_pending(proposal))
@@ -219,7 +221,9 @@ def ledger(
     entries, faults = store.ledger(choose_key(store, server))
     for entry in (entry for entry in entries if not only or entry.tool in only):
         if as_json:
-            click.echo(json.dumps(entry.model_dump(exclude_unset=True) | {"tool": safe_name(entry.tool)}))
+            click.echo(
+                json.dumps(entry.model_dump(exclude_unset=True) | {"tool": safe_name(entry.tool)})
+            )
         else:
             digest = (entry.fingerprint or "-")[:12]
             line = f"{entry.time}  {entry.event:13}  {digest:12}  {title(entry.tool)}"

@@ -2,12 +2,14 @@
 
 import asyncio
 import json
+import os
 import subprocess
 import textwrap
 from dataclasses import dataclass
 
 import click
 
+from fourgate.cli.agent_shell import AGENT_VARIABLES
 from fourgate.cli.demo.stage import FOURGATE, Stage
 from fourgate.core import JsonObject, Mode
 from fourgate.core.drift import Posture
@@ -99,7 +101,9 @@ class Story:
             self._expect("notice", await _call(session, "create_issue", ISSUE), "contract_drift")
             _say("user runs", "fourgate pins approve")
             command = [*FOURGATE, "pins", "approve", "--yes", *self._stage.pin_flags]
-            approval = subprocess.run(command, capture_output=True, text=True, check=False)
+            # The demo plays the user, on pins of its own, even when an agent runs it.
+            env = {name: value for name, value in os.environ.items() if name not in AGENT_VARIABLES}
+            approval = subprocess.run(command, capture_output=True, text=True, check=False, env=env)
             click.echo(textwrap.indent(approval.stdout.rstrip(), " " * 16))
             self._expect("notice", await _call(session, "create_issue", ISSUE), None)
 

@@ -76,7 +76,9 @@ class Review:
         self._asked += 1
         progress = f"{self._asked} of {self._asked + len(self._queue)}"
         self._console.print()
-        self._console.rule(Text(f"{group[0].server}, {progress}", "bold"), align="left", style="dim")
+        self._console.rule(
+            Text(f"{group[0].server}, {progress}", "bold"), align="left", style="dim"
+        )
         titles: dict[tuple[Line, ...], list[str]] = defaultdict(list)
         for item in group:
             titles[tuple(item.describe())].append(item.title)

@@ -19,7 +19,7 @@ STRING, OBJECT = {"type": "string"}, {"type": "object"}
 
 
 def _number(value: Json) -> bool:
-    return type(value) is int or (type(value) is float and math.isfinite(value))
+    return type(value) is int or (isinstance(value, float) and math.isfinite(value))
 
 
 def _schema(value: Json) -> bool:
