@@ -10,6 +10,13 @@ def _own_state_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("FOURGATE_STATE_DIR", str(tmp_path_factory.mktemp("state")))
 
 
+@pytest.fixture(autouse=True)
+def _no_keyring_or_browser(monkeypatch):
+    """No test touches the keyring of whoever runs it, or opens their browser."""
+    monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
+    monkeypatch.setenv("BROWSER", "no-such-browser")
+
+
 @pytest.fixture
 def api():
     with Api() as running:

@@ -14,7 +14,7 @@ from fourgate.proxy._runtime.stdio import run_guard
 from fourgate.proxy._settings import DESKTOP, Settings, label_fault, notify_fault
 from fourgate.proxy._state_folder import use_state_dir
 from fourgate.proxy._transports.base import ServerError, Target
-from fourgate.proxy._transports.http import Remote
+from fourgate.proxy._transports.http import Remote, SignIn, SignInError, Terminal
 from fourgate.proxy._transports.subprocess import Command
 
 __all__ = [
@@ -29,7 +29,10 @@ __all__ = [
     "ServerTimeout",
     "Session",
     "Settings",
+    "SignIn",
+    "SignInError",
     "Target",
+    "Terminal",
     "connect",
     "label_fault",
     "notify_fault",

@@ -1,14 +1,56 @@
 """How a command is told which server to use."""
 
 from collections.abc import Callable
+from dataclasses import asdict, fields
 from functools import wraps
 from typing import Any
 
 import click
 
-from fourgate.proxy import Command, Remote, Target
+from fourgate.proxy import Command, Remote, SignIn, Target
 
 _PROTECTING = ("--contracts", "--pack", "--mode", "--posture", "--frozen")
+_SIGN_IN_OPTIONS = [
+    ("--client-id", "ID", "Sign in as this OAuth client, which you registered with the vendor."),
+    ("--client-secret-env", "NAME", "The variable that holds that client's secret."),
+    ("--client-credentials", None, "Sign in as that client itself, with no person, as in CI."),
+    ("--client-metadata-url", "URL", "Sign in as the client that this document describes."),
+    ("--redirect-uri", "URL", "The loopback address that is registered for the client."),
+    ("--scope", "SCOPES", "Ask for these scopes too, besides those that the server names."),
+    ("--issuer", "URL", "Use only this authorization server. It may be at a private address."),
+]
+
+header_option = click.option(
+    "--header",
+    "headers",
+    multiple=True,
+    metavar="NAME=VARIABLE",
+    callback=lambda _ctx, _param, given: _headers(given),
+    help="Send the server a header whose whole value is in this variable. May be repeated.",
+)
+
+
+def sign_in_options(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give the command a `sign_in`."""
+
+    @wraps(function)
+    def with_sign_in(**options: Any) -> Any:
+        given = {field.name: options.pop(field.name) for field in fields(SignIn)}
+        return function(sign_in=SignIn(**given), **options)
+
+    command: Callable[..., Any] = with_sign_in
+    for flag, metavar, text in reversed(_SIGN_IN_OPTIONS):
+        command = click.option(flag, metavar=metavar, is_flag=metavar is None, help=text)(command)
+    return command
+
+
+def sign_in_flags(sign_in: SignIn) -> list[str]:
+    """The words that give a command this `sign_in`."""
+    words = []
+    for name, value in asdict(sign_in).items():
+        if value:
+            words += [f"--{name.replace('_', '-')}", *([] if value is True else [value])]
+    return words
 
 
 def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -18,14 +60,8 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
     @click.option(
         "--token-env", metavar="NAME", help="The variable that holds that server's bearer token."
     )
-    @click.option(
-        "--header",
-        "headers",
-        multiple=True,
-        metavar="NAME=VARIABLE",
-        callback=_headers,
-        help="Send that server a header whose whole value is in this variable. May be repeated.",
-    )
+    @header_option
+    @sign_in_options
     @click.argument("launch", nargs=-1, type=click.UNPROCESSED, metavar="(--url URL | -- CMD...)")
     @wraps(function)
     def with_target(
@@ -33,6 +69,7 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
         url: str | None,
         token_env: str | None,
         headers: dict[str, str],
+        sign_in: SignIn,
         launch: tuple[str, ...],
         **options: Any,
     ) -> Any:
@@ -40,10 +77,12 @@ def target_options(function: Callable[..., Any]) -> Callable[..., Any]:
         if url is None:
             if token_env is not None or headers:
                 raise click.UsageError("--token-env and --header go with --url.")
+            if flags := sign_in_flags(sign_in):
+                raise click.UsageError(f"{flags[0]} goes with --url.")
             return function(target=Command(launch) if launch else None, **options)
         if launch:
             raise click.UsageError("give either --url or a command, not both.")
-        return function(target=Remote(url, token_env, headers), **options)
+        return function(target=Remote(url, token_env, headers, sign_in), **options)
 
     return with_target
 
@@ -66,9 +105,7 @@ def required(target: Target | None) -> Target:
     return target
 
 
-def _headers(
-    _ctx: click.Context, _param: click.Parameter, given: tuple[str, ...]
-) -> dict[str, str]:
+def _headers(given: tuple[str, ...]) -> dict[str, str]:
     headers = {name: variable for name, _, variable in (each.partition("=") for each in given)}
     # What was given is not repeated, in case it is the secret itself.
     if not all(headers.values()):

@@ -7,14 +7,15 @@ from functools import partial
 from typing import Any
 
 from fourgate.core import Json, Reason
-from fourgate.proxy._jsonrpc.framing import Frame, Unanswered, parse
+from fourgate.proxy._jsonrpc.framing import Frame, Unanswered, encode, parse
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy._jsonrpc.pending import key_of
 from fourgate.proxy._transports.http.bodies import json_frame, unreadable_answer
-from fourgate.proxy._transports.http.endpoint import Endpoint, Failure, Stream
+from fourgate.proxy._transports.http.endpoint import Endpoint
 from fourgate.proxy._transports.http.exchange import Exchange, messages_in
-from fourgate.proxy._transports.http.message_headers import Mirrors
-from fourgate.proxy._transports.http.sessions import Session, Sessions
+from fourgate.proxy._transports.http.failures import Failure
+from fourgate.proxy._transports.http.message_headers import MessageHeaders
+from fourgate.proxy._transports.http.sessions import Session, Sessions, blames_session
 from fourgate.proxy._transports.pipes import HIGH_WATER
 
 MAX_OPEN_REQUESTS = 128
@@ -26,12 +27,14 @@ _EXPIRED = "the server no longer knows the session, as after a restart; the next
 
 
 class Connection:
+    """An `Upstream` for a server at a URL: each frame is one POST, in the era that it is of."""
+
     def __init__(
         self, endpoint: Endpoint, on_frame: Callable[[Frame], None], on_change: Callable[[], None]
     ) -> None:
         self._endpoint, self._on_frame, self._on_change = endpoint, on_frame, on_change
         self._sessions = Sessions(endpoint, self._deliver, self._spawn)
-        self._mirrors = Mirrors()
+        self._message_headers = MessageHeaders()
         self._tasks: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(MAX_OPEN_REQUESTS)
         self._by_id: dict[Hashable, Exchange] = {}
@@ -135,6 +138,7 @@ class Connection:
         if len(exchange.ids) > 1 or exchange.method == "initialize":
             return True
         if exchange.version is None and exchange.posted:
+            exchange.stream.cancelled = True
             exchange.close_in(LINGER_SECONDS)  # its result may be on the way
             return True
         # In the stateless era, to hang up is to cancel.
@@ -165,17 +169,17 @@ class Connection:
         """Under monitor a call comes on the heels of the list that says which headers it needs."""
         with suppress(TimeoutError):
             async with asyncio.timeout(ORDER_SECONDS):
-                while not self._mirrors.knows(tool) and (
+                while not self._message_headers.knows(tool) and (
                     listings := [each for each in self._listings if not each.settled.is_set()]
                 ):
                     await listings[0].settled.wait()
 
     async def _post_stateless(self, exchange: Exchange) -> None:
         try:
-            headers = self._mirrors.headers(exchange.version, exchange.method, exchange.params)
+            headers = self._message_headers.of(exchange.version, exchange.method, exchange.params)
         except ValueError as error:
             raise Failure(str(error), refused=True) from None
-        await self._post(exchange, Session(headers), Stream())
+        await self._post(exchange, Session(headers))
 
     async def _post_in_session(self, exchange: Exchange, expiries: int) -> None:
         sessions = self._sessions
@@ -190,74 +194,87 @@ class Connection:
             try:
                 await self._post_and_resume(exchange, session)
             except Failure as failure:
-                if not session.is_lost_by(failure):
+                if not await sessions.has_lost(session, failure):
                     raise
-                sessions.expire(session)
                 if tries_left:
                     continue
-                raise Failure(_EXPIRED, refused=True) from None
+                raise Failure(_EXPIRED, failure.refused) from None
             if exchange.method == "notifications/initialized":
                 sessions.listen(session)
             return
 
     async def _post_and_resume(self, exchange: Exchange, session: Session) -> None:
-        stream = Stream()
+        stream = exchange.stream
         try:
-            await self._post(exchange, session, stream)
+            await self._post(exchange, session)
         except Failure:
             if not stream.events.last_id:
                 raise
         if stream.events.last_id and exchange.owed_ids and not exchange.settled.is_set():
-            await self._take(exchange, session, stream, self._sessions.resume(session, stream))
+            await self._take(exchange, session, self._sessions.resume(session, stream))
             if exchange.owed_ids:
                 raise Failure("the connection to the server broke, and could not be resumed")
 
-    async def _post(self, exchange: Exchange, session: Session, stream: Stream) -> None:
+    async def _post(self, exchange: Exchange, session: Session) -> None:
         self._leave_queue(exchange)
         frames = self._endpoint.frames(
-            "POST", session.headers, stream, exchange.body, once=exchange.writes
+            "POST",
+            session.headers,
+            exchange.stream,
+            exchange.body,
+            is_call=exchange.writes,
+            may_ask=exchange.method != "notifications/cancelled",
         )
-        await self._take(exchange, session, stream, frames)
+        await self._take(exchange, session, frames)
 
     async def _take(
-        self, exchange: Exchange, session: Session, stream: Stream, frames: AsyncGenerator[Frame]
+        self, exchange: Exchange, session: Session, frames: AsyncGenerator[Frame]
     ) -> None:
         async with aclosing(frames):
             async for frame in frames:
                 if exchange.method == "initialize":
-                    session.take_id(stream)
+                    session.take_id(exchange.stream)
                 was_owed = exchange.owed_ids
-                self._deliver(self._noted(exchange, session, frame))
+                self._deliver(self._inspect(exchange, session, frame))
                 if was_owed and not exchange.owed_ids:
                     # Reading to the end, which should come now, lets the connection be used again.
                     exchange.close_in(LINGER_SECONDS)
                     self._changed()
 
-    def _noted(self, exchange: Exchange, session: Session, frame: Frame) -> Frame:
-        """What to deliver for a frame, once all that the transport needs is learned from it."""
+    def _inspect(self, exchange: Exchange, session: Session, frame: Frame) -> Frame:
+        """Learn what the transport needs from a frame, and return what to deliver for it."""
         document = parse(frame)
         if lost := unreadable_answer(document, exchange.owed_ids):
             exchange.owed.abandon(lost.reason)
             return lost
         for message in messages_in(document):
-            if message.keys() & {"result", "error"} and exchange.owed.take(message.get("id")):
-                if exchange.method == "initialize":
-                    session.take_version(message)
-                else:
-                    session.served = True
-                if exchange.method == "tools/list" and exchange.version is not None:
-                    self._mirrors.learn(object_at(message, "result").get("tools"))
+            if exchange.is_answered_without_id(message):
+                message["id"] = exchange.ids[0]
+                frame = encode(document)
+            if not exchange.take_answer(message):
+                continue
+            if exchange.method == "initialize":
+                session.take_version(message)
+            elif blames_session(message):
+                self._spawn(self._sessions.check(session))
+            else:
+                session.served = True
+            is_stateless_list = exchange.method == "tools/list" and exchange.version is not None
+            if is_stateless_list and self._message_headers.screen(object_at(message, "result")):
+                frame = encode(document)
         return frame
 
     def _fail(self, exchange: Exchange, failure: Failure) -> None:
         if exchange.ids and exchange.settled.is_set():
             return
-        # The stateless era gives protocol errors an HTTP status too. They are the server's answer,
-        # unless they are about the credential, which they might quote.
-        match parse(frame := json_frame(failure.body)):
-            case {"id": request_id, "error": _, **rest} if "result" not in rest:
-                if failure.status not in (401, 403) and exchange.owed.take(request_id):
-                    self._deliver(frame)
+        # Protocol errors often have an HTTP status too. They are the server's answer, unless they
+        # are about the credential, which they might quote.
+        if failure.status not in (401, 403) and (error := failure.error_response):
+            if failure.refused and exchange.is_answered_without_id(error):
+                exchange.owed.take(exchange.ids[0])
+                self._deliver(encode(error | {"id": exchange.ids[0]}))
+            elif exchange.take_answer(error):
+                self._deliver(json_frame(failure.body))
         if exchange.owed_ids or not exchange.ids:
             reason = Reason.REMOTE_REFUSED if failure.refused else Reason.REMOTE_FAILED
             self._deliver(Unanswered(exchange.owed_ids, failure.cause, reason))

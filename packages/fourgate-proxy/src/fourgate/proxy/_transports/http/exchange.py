@@ -7,11 +7,14 @@ from fourgate.proxy._jsonrpc.framing import parse
 from fourgate.proxy._jsonrpc.mcp import VERSION_KEY
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy._jsonrpc.pending import Pending, Request
+from fourgate.proxy._transports.http.endpoint import Stream
 
 _READS = ("ping", "resources/read", "prompts/get", "completion/complete")
 
 
 class Exchange:
+    """A frame from the client, from when it is queued until its last answer has come."""
+
     task: "asyncio.Task[None]"
 
     def __init__(self, frame: bytes) -> None:
@@ -29,6 +32,7 @@ class Exchange:
             if "method" in member and "id" in member:
                 self.owed.add(Request(member["id"], str(member["method"])))
         self.ids = self.owed_ids
+        self.stream = Stream()
         self.posted = False
         self.settled = asyncio.Event()  # it is answered, has failed or was cancelled
 
@@ -47,6 +51,19 @@ class Exchange:
     @property
     def only_reads(self) -> bool:
         return self.method in _READS or self.method.endswith("/list")
+
+    def is_answered_without_id(self, message: JsonObject) -> bool:
+        """Whether the message is the one request's whole answer: an error that lacks its id."""
+        # The Python SDK's 1.x servers put this text where the id belongs.
+        has_no_id = message.get("id") in (None, "server-error") and "error" in message
+        is_whole_answer = not self.stream.connections
+        return has_no_id and is_whole_answer and len(self.ids) == len(self.owed_ids) == 1
+
+    def take_answer(self, message: JsonObject) -> bool:
+        """Whether the message ends one of the requests, which is then no longer owed."""
+        if self.is_subscription and message.get("method") == "notifications/cancelled":
+            return bool(self.owed.take(object_at(message, "params").get("requestId")))
+        return bool(message.keys() & {"result", "error"} and self.owed.take(message.get("id")))
 
     def close_in(self, seconds: float) -> None:
         """Nobody waits for this any longer. Hang up soon, unless the server does."""

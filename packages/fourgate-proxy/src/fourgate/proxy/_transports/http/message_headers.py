@@ -3,9 +3,11 @@
 import base64
 import json
 import re
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 
-from fourgate.core import Json, JsonObject
+from fourgate.core import Json, JsonObject, one_line
 from fourgate.proxy._jsonrpc.message import object_at
 
 HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
@@ -18,49 +20,109 @@ _NAMED_BY = {
     "tasks/update": "taskId",
     "tasks/cancel": "taskId",
 }
+_MARK = "x-mcp-header"
+_HEADER_TYPES = ("string", "integer", "boolean")
+_HOLDS_NAMED_SCHEMAS = (
+    "properties",
+    "patternProperties",
+    "dependentSchemas",
+    "$defs",
+    "definitions",
+)
+_HOLDS_SCHEMAS = re.compile(
+    r"(all|any|one)Of|not|if|then|else|items|prefixItems|contains|propertyNames|contentSchema"
+    r"|(additional|unevaluated)(Properties|Items)"
+)
+
+ArgumentPath = tuple[str, ...]
 
 
-class Mirrors:
-    """Knows from the tool lists which arguments each tool wants in a header."""
+class MessageHeaders:
+    """Gives each message its headers. The tool lists say which arguments belong in one."""
 
     def __init__(self) -> None:
-        self._marks: dict[str, list[tuple[Json, tuple[str, ...]]]] = {}
+        self._arguments: dict[str, dict[str, ArgumentPath]] = {}  # by tool, then by header
+        self._faults: dict[str, str] = {}  # by tool
 
-    def learn(self, tools: Json) -> None:
-        for tool in tools if isinstance(tools, list) else ():
-            if isinstance(tool, dict):
-                self._marks[str(tool.get("name"))] = list(_marks(object_at(tool, "inputSchema")))
+    def screen(self, page: JsonObject) -> bool:
+        """Learn from a page of tools, and remove the invalid ones. Says whether there were any."""
+        if not isinstance(tools := page.get("tools"), list):
+            return False
+        page["tools"] = [tool for tool in tools if not isinstance(tool, dict) or self._learn(tool)]
+        return len(page["tools"]) < len(tools)
 
     def knows(self, tool: Json) -> bool:
-        return str(tool) in self._marks
+        return str(tool) in self._arguments or str(tool) in self._faults
 
-    def headers(self, version: Json, method: str, params: JsonObject) -> dict[str, str]:
-        """Raises ValueError if the tool asks for headers that cannot be sent."""
+    def of(self, version: Json, method: str, params: JsonObject) -> dict[str, str]:
+        """Raises ValueError for a call to a tool that asks for headers which cannot be sent."""
         values = {"MCP-Protocol-Version": version, "Mcp-Method": method}
         if method in _NAMED_BY:
             values["Mcp-Name"] = params.get(_NAMED_BY[method])
-        marks = self._marks.get(str(params.get("name")), []) if method == "tools/call" else []
-        taken = set()
-        for name, path in marks:
-            if not (isinstance(name, str) and HEADER_NAME.fullmatch(name)) or name.lower() in taken:
-                raise ValueError("the tool's definition has an invalid or repeated x-mcp-header")
-            taken.add(name.lower())
-            parent = object_at(params, "arguments")
-            for key in path[:-1]:
-                parent = object_at(parent, key)
-            values[f"Mcp-Param-{name}"] = parent.get(path[-1])
+        if method == "tools/call":
+            tool = str(params.get("name"))
+            if fault := self._faults.get(tool):
+                raise ValueError(f"the tool's definition has {fault}")
+            for name, path in self._arguments.get(tool, {}).items():
+                parent = object_at(params, "arguments")
+                for key in path[:-1]:
+                    parent = object_at(parent, key)
+                values[f"Mcp-Param-{name}"] = parent.get(path[-1])
         return {n: _encoded(v) for n, v in values.items() if isinstance(v, str | int | float)}
 
+    def _learn(self, tool: JsonObject) -> bool:
+        """Says whether the tool is valid."""
+        name = str(tool.get("name"))
+        try:
+            self._arguments[name] = _header_arguments(object_at(tool, "inputSchema"))
+        except ValueError as error:
+            if name not in self._faults:
+                with suppress(OSError):
+                    warning = f"the tool {name[:128]} is left out, because it has {error}"
+                    print(f"fourgate: {one_line(warning)}", file=sys.stderr, flush=True)
+            self._faults[name] = str(error)
+            return False
+        self._faults.pop(name, None)
+        return True
 
-def _marks(root: JsonObject) -> Iterator[tuple[Json, tuple[str, ...]]]:
-    """Each x-mcp-header that is reached through `properties` alone, with its path."""
-    unvisited: list[tuple[JsonObject, tuple[str, ...]]] = [(root, ())]
+
+def _header_arguments(input_schema: JsonObject) -> dict[str, ArgumentPath]:
+    """Each header's name and its argument. Raises ValueError where the protocol forbids one."""
+    arguments: dict[str, ArgumentPath] = {}
+    taken = set()
+    for schema, path in _subschemas(input_schema):
+        if _MARK not in schema:
+            continue
+        name, types = schema[_MARK], schema.get("type")
+        if not (isinstance(name, str) and HEADER_NAME.fullmatch(name)) or name.lower() in taken:
+            raise ValueError(f"an invalid or repeated {_MARK}")
+        if not path:
+            raise ValueError(f"an {_MARK} on something other than a plain property")
+        # A null needs no header, so it may stand beside the type.
+        types = [each for each in (types if isinstance(types, list) else [types]) if each != "null"]
+        if not types or any(each not in _HEADER_TYPES for each in types):
+            raise ValueError(f"an {_MARK} on a parameter that is no string, integer or boolean")
+        taken.add(name.lower())
+        arguments[name] = path
+    return arguments
+
+
+def _subschemas(root: JsonObject) -> Iterator[tuple[JsonObject, ArgumentPath | None]]:
+    """Each schema in `root`, with its path if it is reached through `properties` alone."""
+    unvisited: list[tuple[Json, ArgumentPath | None]] = [(root, ())]
     while unvisited:
         schema, path = unvisited.pop()
-        if path and "x-mcp-header" in schema:
-            yield schema["x-mcp-header"], path
-        children = object_at(schema, "properties").items()
-        unvisited += [(child, (*path, key)) for key, child in children if isinstance(child, dict)]
+        if not isinstance(schema, dict):
+            continue
+        yield schema, path
+        for keyword, value in schema.items():
+            if keyword == "properties" and path is not None and isinstance(value, dict):
+                unvisited += [(child, (*path, key)) for key, child in value.items()]
+            elif keyword in _HOLDS_NAMED_SCHEMAS and isinstance(value, dict):
+                unvisited += [(child, None) for child in value.values()]
+            elif _HOLDS_SCHEMAS.fullmatch(keyword):
+                children = value if isinstance(value, list) else [value]
+                unvisited += [(child, None) for child in children]
 
 
 def _encoded(value: str | float) -> str:
