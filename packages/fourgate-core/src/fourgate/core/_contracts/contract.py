@@ -1,5 +1,6 @@
 """A contract: which values to take from a call, and how to read its write back."""
 
+from contextlib import suppress
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -240,8 +241,10 @@ def _variant(base: JsonObject, changes: Json) -> Json:
         base = {}
     own = ("expect", "expected_fields", "description")
     variant = {key: value for key, value in base.items() if key not in own} | changes
-    if variant.get("type") != "command" and "expected_fields" not in variant:
-        variant.setdefault("expect", "exists")
+    with suppress(ValueError):  # an unknown type is reported where the key `type` stands
+        fetches_a_record = issubclass(readback_type(variant.get("type")), RecordReadback)
+        if fetches_a_record and "expected_fields" not in variant:
+            variant.setdefault("expect", "exists")
     return variant
 
 

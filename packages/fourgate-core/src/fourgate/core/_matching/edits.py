@@ -1,17 +1,18 @@
 """The text that find-and-replace edits should leave, and whether a stored text shows them."""
 
+import re
 from collections.abc import Iterator
 from enum import IntEnum
-from itertools import pairwise
 from os.path import commonprefix
-from typing import Self, TypeAlias
+from typing import NamedTuple, Self, TypeAlias
 
+from fourgate.core._matching.indentation import reindent
 from fourgate.core._results.outcomes import Doubt
 from fourgate.core._results.reasons import Reason
 
 _END = "\0"  # marks the two ends of a text, so that a window can tell them from the middle
 _PLACE = 8  # the characters on each side of an edit that tell its place from a similar one
-
+_INDENTED_BLANK = re.compile(r"^[ \t]+$", re.MULTILINE)
 
 Edit: TypeAlias = tuple[str, str]  # an old text and a new one
 
@@ -24,74 +25,82 @@ class Overlap(IntEnum):
     TWINS = 2  # and one of them was making the same change
 
 
+class _Step(NamedTuple):
+    """One edit as it applies to a text, with the whole text before and after it."""
+
+    before: str
+    after: str
+    old: str
+    new: str
+
+
 def gist(edit: Edit) -> Edit:
     """What an edit takes out and puts in, without the text that only says where."""
-    old, new = (_plain(text, loose=False) for text in edit)
+    old, new = map(_with_lf, edit)
     return _inserted(new, old), _inserted(old, new)
 
 
 class EditedText(str):
     """`before` with the first match of each old text replaced in turn. CRLF is read as LF.
 
-    If other calls `overlap` this one, their edits may rightly be in the stored text too.
+    Servers also accept an old text whose indentation is wrong. The new text is then expected with
+    the same correction. If other calls overlap this one, their edits may rightly be there too.
     """
 
     before: str
-    applied: bool  # whether every old text was found
-    _edits: list[Edit]
-    _as_sent: list[str]  # the new texts, with their indentation
-    _overlapped: bool
-    _loose: bool
     twinned: bool  # whether another call could have made this very change in place of its own
-    _blurred: bool  # whether the edits change only what is read as the same
+    _edits: list[Edit]
+    _overlapped: bool
+    _applied: bool  # whether it is known what every edit should leave
+    _reindented: bool  # whether some old text was found only with other indentation
 
     def __new__(cls, before: str, edits: list[Edit], overlap: Overlap) -> Self:
-        # Servers forgive indentation that does not match, each in its own way.
-        for loose in (False, True):
-            start = _plain(before, loose)
-            plain = [(_plain(old, loose), _plain(new, loose)) for old, new in edits]
-            text, done = start, 0
-            for _, text, *_ in _steps(start, plain):  # noqa: B007 - the last text is the result
-                done += 1
-            if done == len(plain):
-                break
+        start, plain = _with_lf(before), [(_with_lf(old), _with_lf(new)) for old, new in edits]
+        text, applied = start, []
+        for step in _steps(start, plain):
+            text = step.after
+            applied.append((step.old, step.new))
         self = super().__new__(cls, text)
-        self.before, self._edits, self._overlapped = start, plain, bool(overlap)
-        self._as_sent = [_plain(new, loose=False) for _, new in edits]
-        self._loose, self.applied = loose, done == len(plain)
-        self._blurred = text == start and (loose or any(old != new for old, new in edits))
-        self.twinned = overlap is Overlap.TWINS and any(old in text for old, _ in plain)
+        self.before, self._edits, self._overlapped = start, edits, bool(overlap)
+        self._applied, self._reindented = len(applied) == len(plain), applied != plain
+        self.twinned = overlap is Overlap.TWINS and any(
+            next(_steps(text, [edit]), None) for edit in plain
+        )
         return self
 
     @property
     def is_exact(self) -> bool:
-        """Whether this is the very text to expect, with its indentation."""
-        return self.applied and not self._loose
+        """Whether this is the very text to expect, whichever server made the edits."""
+        return not self._reindented
 
     def is_stored_in(self, stored: str) -> bool:
         """Raises Doubt where the text is evidence of neither."""
-        plain = _plain(stored, self._loose)
-        shown = self._is_shown_in(plain)
-        if shown and self._loose:
-            kept = [_depth(line) for line in stored.split("\n")]
-            if not all(_nests_alike(new, plain, kept) for new in self._as_sent):
-                raise Doubt(Reason.EDIT_UNCLEAR)
-        return shown
-
-    def _is_shown_in(self, stored: str) -> bool:
-        if self.applied and stored == self:
-            if self._blurred:
-                raise Doubt(Reason.EDIT_UNCLEAR)
+        stored = _with_lf(stored)
+        if self._applied and self._equals(stored):
+            if self._equals(self.before) and any(old != new for old, new in self._edits):
+                raise Doubt(Reason.EDIT_UNCLEAR)  # the edits change only what is read as the same
             return True
-        if self.applied and self._overlapped:
+        if self._applied and self._overlapped:
             return self._survived_in(stored)
-        if not self._overlapped and (stored == self.before or not self._loose):
+        if not self._overlapped and (self.is_exact or self._was_ignored(stored)):
             return False
         raise Doubt(Reason.EDIT_UNCLEAR)
 
+    def _equals(self, text: str) -> bool:
+        if self.is_exact:
+            return text == self
+        return _INDENTED_BLANK.sub("", text) == _INDENTED_BLANK.sub("", self)
+
+    def _was_ignored(self, stored: str) -> bool:
+        """Whether the text is as it was, although the edits change more than indentation."""
+        if self._applied:
+            return stored == self.before and _flush(self) != _flush(self.before)
+        return stored == self.before and any(_flush(old) != _flush(new) for old, new in self._edits)
+
     def _survived_in(self, stored: str) -> bool:
-        steps = _steps(self.before, self._edits)
-        found = [_survived(*step, stored) for step in steps if step[0] != step[1]]
+        edits = [(_with_lf(old), _with_lf(new)) for old, new in self._edits]
+        changes = (step for step in _steps(self.before, edits) if step.before != step.after)
+        found = [self._survival(step, stored) for step in changes]
         # A later edit of the same call may have rewritten what an earlier one put in.
         if found and found[-1] is False:
             return False
@@ -99,43 +108,53 @@ class EditedText(str):
             return True
         raise Doubt(Reason.CALLS_OVERLAPPED)
 
-
-def _plain(text: str, loose: bool) -> str:
-    text = text.replace("\r\n", "\n")
-    return "\n".join(line.strip() for line in text.split("\n")) if loose else text
-
-
-def _nests_alike(new: str, stored: str, kept: list[int]) -> bool:
-    """Whether the lines of `new` step in and out as they were sent, wherever `stored` has them.
-
-    `stored` comes without its indentation, and `kept` is the depth of each of its lines.
-    """
-    sent = [(n, _depth(line)) for n, line in enumerate(new.split("\n")) if line.strip()]
-    start = 0
-    for gap in stored.split(_plain(new, loose=True) or _END)[:-1]:
-        start += gap.count("\n")
-        depths = [(depth, kept[start + n]) for n, depth in sent]
-        if any((c > a, c < a) != (d > b, d < b) for (a, b), (c, d) in pairwise(depths)):
-            return False
-        start += new.count("\n")
-    return True
+    def _survival(self, step: _Step, stored: str) -> bool | None:
+        survived = _survived(step, stored)
+        if survived is False and self._reindented:
+            # It may be there, indented in the server's own way.
+            return False if _survived(_Step(*map(_flush, step)), _flush(stored)) is False else None
+        return survived
 
 
-def _depth(line: str) -> int:
-    return len(line) - len(line.lstrip())
+def _with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n")
 
 
-def _steps(text: str, edits: list[Edit]) -> Iterator[tuple[str, str, str, str]]:
-    """The text before and after each edit, and the edit, as far as the old texts are found."""
+def _flush(text: str) -> str:
+    return "\n".join(line.strip() for line in text.split("\n"))
+
+
+def _steps(text: str, edits: list[Edit]) -> Iterator[_Step]:
+    """Each edit in turn, for as long as it is known what they should leave."""
     for old, new in edits:
-        if old not in text:
+        if old in text:
+            step = _Step(text, text.replace(old, new, 1), old, new)
+        elif reindented := _reindented(text, old, new):
+            step = reindented
+        else:
             return
-        before, text = text, text.replace(old, new, 1)
-        yield before, text, old, new
+        text = step.after
+        yield step
 
 
-def _survived(before: str, after: str, old: str, new: str, stored: str) -> bool | None:
-    before, after, stored = (f"{_END}{text}{_END}" for text in (before, after, stored))
+def _reindented(text: str, old: str, new: str) -> _Step | None:
+    """The edit at the first lines that differ from `old` only in the white space around them."""
+    flush = f"\n{_flush(text)}\n"
+    if (place := flush.find(f"\n{_flush(old)}\n")) < 0:
+        return None
+    lines, start = text.split("\n"), flush.count("\n", 0, place)
+    end = start + old.count("\n") + 1
+    corrected = reindent(new.split("\n"), old.split("\n"), lines[start:end])
+    if corrected is None:
+        return None
+    after = "\n".join([*lines[:start], *corrected, *lines[end:]])
+    return _Step(text, after, "\n".join(lines[start:end]), "\n".join(corrected))
+
+
+def _survived(step: _Step, stored: str) -> bool | None:
+    """Whether `stored`, which other edits have changed too, shows this one. None if unclear."""
+    old, new = step.old, step.new
+    before, after, stored = (f"{_END}{text}{_END}" for text in (step.before, step.after, stored))
     start = max(before.find(old), 1)
     if _telltale(before, start, len(old), after, margin=0) in stored:
         # With the new text in its place too, another edit may have put the old one elsewhere.

@@ -52,8 +52,7 @@ def is_partial(document: Json, path: str, shown: Json, *, is_search: bool = Fals
     """
     notes = [note for parent in parents_of(document, path) for note in _notes_in(parent)]
     if isinstance(shown, str):
-        is_flagged = any(key.endswith("truncated") and value is True for key, value in notes)
-        return is_flagged or says_it_is_cut(shown)
+        return any(key.endswith("truncated") and value is True for key, value in notes)
     counts = (v for k, v in notes if _COUNT.fullmatch(k) or (is_search and k in _BARE_COUNTS))
     more = any(_MORE_FOLLOWS.fullmatch(key) and value and value != "0" for key, value in notes)
     return more or any(type(count) is int and count > len(shown) for count in counts)

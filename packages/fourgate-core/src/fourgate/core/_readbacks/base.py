@@ -85,6 +85,9 @@ class Readback(Spec):
     # Set by a type that asks the guarded server itself, which is weaker than a separate path.
     evidence: ClassVar[Literal["same_server"] | None] = None
 
+    # False for a store that shows every write at once: it is read once, so a FAIL needs no wait.
+    may_lag: ClassVar[bool] = True
+
     type: str
     timeout_ms: Annotated[int, Field(ge=1, le=10000)] = 5000
 

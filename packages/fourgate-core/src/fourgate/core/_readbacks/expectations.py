@@ -10,7 +10,7 @@ from fourgate.core._matching.agreement import DIFFERENT, SAME, UNCLEAR, Agreemen
 from fourgate.core._matching.comparison import Comparison, Match
 from fourgate.core._matching.edits import EditedText
 from fourgate.core._matching.paths import Gap, look_up, values_at
-from fourgate.core._readbacks.answers import is_partial, reports_error
+from fourgate.core._readbacks.answers import is_partial, reports_error, says_it_is_cut
 from fourgate.core._results.outcomes import Doubt
 from fourgate.core._results.reasons import Reason
 
@@ -68,8 +68,10 @@ class Expectation(NamedTuple):
         agreement = self._compare(stored)
         if agreement is UNCLEAR:
             return Finding(stored, doubt=Reason.VALUE_REWRITTEN)
+        # A note such as "[truncated]" on a text that differs may be the damage itself.
+        is_cut = paged or (agreement is SAME and isinstance(stored, str) and says_it_is_cut(stored))
         if self._rests_on_an_absence(stored, agreement) and (
-            paged or is_partial(record, self.path, stored)
+            is_cut or is_partial(record, self.path, stored)
         ):
             return Finding(stored, doubt=Reason.READBACK_INCOMPLETE)
         return Finding(stored, differs=agreement is DIFFERENT)

@@ -24,6 +24,8 @@ class Schedule(NamedTuple):
     def of(cls, check: Readback, *, settles: bool = False) -> "Schedule":
         if isinstance(check, VerifierCommand):
             return cls(interval_ms=USUAL_INTERVAL_MS) if settles else cls(attempts=1)
+        if not check.may_lag:
+            return cls(attempts=1)
         if isinstance(check, RecordReadback):
             return cls(check.attempts, check.interval_ms)
         return cls()

@@ -6,6 +6,7 @@ import os
 import stat
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import ClassVar, Literal, Self
@@ -34,6 +35,7 @@ from fourgate.core import (
     names_in,
 )
 from fourgate.verify._checks.threads import in_thread, in_thread_if_large
+from fourgate.verify._readers.json_lines import LinesByValue, parse_lines
 
 MAX_FILE = 64 * MIB
 MAX_PATH = 32_767  # the most that any system takes; resolving a path is quadratic
@@ -79,21 +81,29 @@ class FileReadback(DocumentReadback):
     async def read(self, values: Values, attempt: Attempt) -> Outcome:
         path = fill_text(self.path, values)
 
-        def load() -> Index | Gap:
+        def load() -> Index | LinesByValue | Gap:
             document = _fetch(self, path, attempt.call.client_roots)
-            return document if isinstance(document, Gap) else Index(self, document)
+            return document if isinstance(document, Gap | LinesByValue) else Index(self, document)
 
         index = await attempt.once((id(self), path), partial(in_thread, load))
         if isinstance(index, Gap):
             return self.judge_missing()
+        if isinstance(index, LinesByValue):
+            index = await in_thread(partial(self._narrowed, index, values))
         found = index.find(values)
         return await in_thread_if_large(partial(index.judge, found, values), found, values)
+
+    def _narrowed(self, lines: LinesByValue, values: Values) -> Index:
+        try:
+            return Index(self, lines.candidates(values))
+        except ValueError as error:
+            raise Doubt(Reason.READBACK_ERROR) from error
 
 
 def _fetch(readback: FileReadback, path: str, client_roots: Sequence[str]) -> Json | Gap:
     """The document at `path`. It is absent only where a mistyped name could not explain that."""
     named, found = _locate(readback, path, client_roots)
-    document = _read_document(found, readback.format)
+    document = _read_document(found, readback)
     if isinstance(document, Gap):
         if named.is_symlink():  # it is still there, and what it led to has gone
             raise Doubt(Reason.READBACK_UNCONFIRMED)
@@ -101,7 +111,20 @@ def _fetch(readback: FileReadback, path: str, client_roots: Sequence[str]) -> Js
         homes = (r.parent if r == found else r for r in roots if found.is_relative_to(r))
         if not any(map(Path.is_dir, homes)) or (readback.where and readback.expect == "absent"):
             raise Doubt(Reason.READBACK_UNREACHABLE)
+    elif readback.expect == "absent" and not readback.where and _is_respelled(path, named):
+        raise Doubt(Reason.READBACK_UNCONFIRMED)
     return document
+
+
+def _is_respelled(path: str, named: Path) -> bool:
+    """Whether the name found a file that has another letter case or Unicode form.
+
+    That is what a file leaves behind when it is renamed in no more than that.
+    """
+    asked = Path(path).name
+    with suppress(OSError):
+        return bool(asked) and all(entry.name != asked for entry in named.parent.iterdir())
+    return False
 
 
 def _roots(readback: FileReadback, client_roots: Sequence[str]) -> list[str]:
@@ -141,9 +164,9 @@ def _as_stored(path: str) -> str:
     return str(next(filter(os.path.lexists, forms), forms[0]))
 
 
-def _read_document(path: Path, form: str) -> Json | Gap:
+def _read_document(path: Path, readback: FileReadback) -> Json | Gap:
     try:
-        return _read(path, form)
+        return _read(path, readback)
     except (FileNotFoundError, NotADirectoryError):
         return Gap.ABSENT
     except PermissionError as error:
@@ -152,8 +175,8 @@ def _read_document(path: Path, form: str) -> Json | Gap:
         raise Doubt(Reason.READBACK_ERROR) from error
 
 
-def _read(path: Path, form: str) -> Json:
-    facts = path.stat()
+def _read(path: Path, readback: FileReadback) -> Json:
+    facts, form = path.stat(), readback.format
     if form == "folder" or (form == "digest" and stat.S_ISDIR(facts.st_mode)):
         names = sorted(entry.name for entry in path.iterdir())
         return (
@@ -170,8 +193,8 @@ def _read(path: Path, form: str) -> Json:
         case "json":
             return loads_exactly(data)
         case "jsonl":
-            lines = data.decode(json.detect_encoding(data)).split("\n")
-            return [json.loads(line) for line in lines if line.strip()]
+            searched = {} if readback.records else readback.where
+            return LinesByValue.of(data, searched) or parse_lines(data)
     return {"text": data.decode(errors="surrogateescape")}
 
 

@@ -1,10 +1,11 @@
 """The `mcp` read-back: what a read tool's response says."""
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import ClassVar, Literal
+from typing import ClassVar, Literal, NamedTuple
 
 from fourgate.core import (
     Attempt,
@@ -17,16 +18,34 @@ from fourgate.core import (
     LastingDoubt,
     Name,
     Outcome,
+    Passed,
     Reason,
     Resource,
+    Unknown,
     Values,
     blocks_of,
+    dumps_exactly,
     fill,
     loads_exactly,
     names_in,
+    says_it_is_cut,
     text_of,
 )
 from fourgate.verify._checks.threads import in_thread_if_large
+
+# Many tools give an error or "not found" as the text of a success.
+_REFUSAL = re.compile(
+    r"\W*(?:error\b|failed to|unable to|could not|cannot|no such\b|no [\w ]{1,40} found"
+    r"|[^\n]{0,100}\b(?:not found|does not exist|doesn't exist))",
+    re.IGNORECASE,
+)
+
+
+class _Answer(NamedTuple):
+    """What the read tool said. If it may be a refusal, only a value found in it is evidence."""
+
+    index: Index
+    may_be_a_refusal: bool
 
 
 class McpReadback(DocumentReadback):
@@ -55,31 +74,54 @@ class McpReadback(DocumentReadback):
         if call_tool is None:
             raise LastingDoubt(Reason.READBACK_TOOL_FAILED)
 
-        def index_of(response: JsonObject) -> Index | Gap:
-            document = document_in(response, self)
-            return document if isinstance(document, Gap) else Index(self, document)
-
-        async def ask() -> Index | Gap:
+        async def ask() -> _Answer | Gap:
             response = await call_tool(self.tool, arguments)
-            return await in_thread_if_large(partial(index_of, response), response)
+            return await in_thread_if_large(partial(self._answer_in, response), response)
 
-        index = await attempt.once((id(self), json.dumps(arguments)), ask)
-        if isinstance(index, Gap):
+        answer = await attempt.once((id(self), dumps_exactly(arguments)), ask)
+        if isinstance(answer, Gap):
             return self.judge_missing()
-        found = index.find(values)
-        return await in_thread_if_large(partial(index.judge, found, values), found, values)
+        found = answer.index.find(values)
+        outcome = await in_thread_if_large(
+            partial(answer.index.judge, found, values), found, values
+        )
+        if answer.may_be_a_refusal and not (isinstance(outcome, Passed) and self._seeks_a_value):
+            return Unknown(Reason.READBACK_UNCONFIRMED, outcome.trace)
+        observed = [mismatch.observed for mismatch in outcome.trace.mismatches]
+        if observed and all(isinstance(text, str) and says_it_is_cut(text) for text in observed):
+            return Unknown(Reason.READBACK_INCOMPLETE, outcome.trace)
+        return outcome
+
+    @property
+    def _seeks_a_value(self) -> bool:
+        return any(each.match != "excludes" for each in self.expected_fields.values())
+
+    def _answer_in(self, response: JsonObject) -> _Answer | Gap:
+        result = response.get("result")
+        texts = [text for text in map(text_of, blocks_of(result)) if text is not None]
+        if not isinstance(result, dict) or result.get("isError"):
+            error = response.get("error")
+            if self._says_missing(
+                [*texts, str(error.get("message")) if isinstance(error, dict) else ""]
+            ):
+                return Gap.ABSENT
+            raise Doubt(Reason.READBACK_TOOL_FAILED)
+        if result.get("resultType", "complete") != "complete" or "task" in result:
+            # The tool asked a question or started a task. Asking again would only do so again.
+            raise LastingDoubt(Reason.READBACK_INCOMPLETE)
+        document = _document_in(result, texts)
+        paged = bool(result.get("nextCursor")) or any(map(says_it_is_cut, texts))
+        words = _lone_text(document)
+        refuses = bool(words and (_REFUSAL.match(words) or self._says_missing([words[:200]])))
+        return _Answer(Index(self, document, paged=paged), refuses)
+
+    def _says_missing(self, texts: list[str]) -> bool:
+        said = "\n".join(texts).lower()
+        return self.missing_text is not None and self.missing_text.lower() in said
 
 
-def document_in(response: JsonObject, readback: McpReadback) -> Json | Gap:
+def _document_in(result: JsonObject, texts: list[str]) -> Json:
     """The structured content, or else the first text block that is JSON, or else the text."""
-    result = response.get("result")
-    texts = [text for text in map(text_of, blocks_of(result)) if text is not None]
-    if not isinstance(result, dict) or result.get("isError"):
-        error = response.get("error")
-        said = "\n".join([*texts, str(error.get("message")) if isinstance(error, dict) else ""])
-        if readback.missing_text and readback.missing_text.lower() in said.lower():
-            return Gap.ABSENT
-        raise Doubt(Reason.READBACK_TOOL_FAILED)
     if result.get("structuredContent") is not None:
         return result["structuredContent"]
     for text in texts:
@@ -87,3 +129,16 @@ def document_in(response: JsonObject, readback: McpReadback) -> Json | Gap:
             if isinstance(document := loads_exactly(text), dict | list):
                 return document
     return {"text": "\n".join(texts)}
+
+
+def _lone_text(document: Json) -> str | None:
+    """The text of an answer that is only words, however the server's SDK has wrapped them."""
+    match document:
+        case (
+            {"text": str(text)}
+            | {"result": str(text)}
+            | {"content": str(text)}
+            | {"message": str(text)}
+        ):
+            return text if len(document) == 1 else None
+    return None

@@ -1,0 +1,1 @@
+"""The git pack, and the `git` read-back that it is built on."""
