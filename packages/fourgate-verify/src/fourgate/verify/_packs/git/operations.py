@@ -56,7 +56,7 @@ class Commit(Operation):
         announced = {name: c.new_id for name, c in in_index.items() if staged.get(name) != c}
         return {
             "head": head,
-            "staged": {name: c.new_id for name, c in staged.items() if name not in announced},
+            "staged": {name: c.new_id for name, c in in_index.items() if name not in announced},
             "placeholders": {name: id_ for name, id_ in announced.items() if self._size(name) != 0},
         }
 
