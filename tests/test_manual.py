@@ -255,7 +255,7 @@ def test_wiring_from_preview_to_unwire(
     assert config.read_bytes() == before
 
     sh(wire.code(), typed="y\n")
-    assert [each["args"][0] for each in entries().values()] == ["guard", "guard"]
+    assert all("guard" in each["args"] for each in entries().values())
     sh(verify.code(), typed="y\n")
     sh(postures.code(), typed="y\n")
     assert [option(name, "--posture") for name in entries()] == ["monitor", "strict"]

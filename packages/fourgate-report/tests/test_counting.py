@@ -61,6 +61,7 @@ def test_stored_sample_gives_the_documented_json(sample):
         "latency": {"samples": 3, "p50_ms": 40, "p95_ms": 1480, "max_ms": 1480},
         "gate": {
             "totals": decisions(1, 1, 2),
+            "first_pins": 1,
             "held_calls": 1,
             "postures": ["guard", "strict"],
             "change_kinds": {"type-changed": 2, "output-schema-changed": 1},
@@ -70,6 +71,17 @@ def test_stored_sample_gives_the_documented_json(sample):
                 "wiki/search": decisions(review=1),
             },
         },
+        "latest_failures": [
+            {
+                "timestamp": 1767311999.9,
+                "server": "crm",
+                "tool": "add_contact",
+                "status": "fail",
+                "reason_code": "field_mismatch",
+                "call_id": None,
+            }
+        ],
+        "coverage": {},
         "silent_empty": {"wiki/fetch": 1},
         "hints": {
             "uncontracted_write": {"wiki/edit_page": 2},

@@ -4,58 +4,33 @@ import os
 import random
 import re
 import stat
-import sys
-import tomllib
 from pathlib import Path
 
 import click
 import pytest
-from click.testing import CliRunner
 from mcp import Client, StdioServerParameters
 
-from fourgate.cli import main
-from fourgate.cli.wiring import jsonc
 from fourgate.proxy.pins import state_dir
 from fourgate.verify import find_packs
+from support.configs import (
+    CODEX,
+    CURSOR,
+    GEMINI,
+    URL,
+    VSCODE,
+    config,
+    edit,
+    flag,
+    fourgate,
+    move_home,
+    sample,
+    servers,
+    unwire,
+    wire,
+)
 from support.remote import Bridge
 from support.rig import contract, tool
 
-JSON = """{
-  // planted-comment stays
-  "KEY": {
-    "files": {
-      "command": "npx", // pinned
-      "args": [
-        // the package
-        "-y", "server@1", "--token=planted-argument",
-        "C:\\\\Users\\/zoë"
-      ],
-      "env": {"WRITE_TOKEN": "planted-value"},
-    },
-    /* no arguments */
-    "time": {"command": "mcp-time"}
-  }
-}
-"""
-TOML = """model = "o3"  # planted-comment stays
-
-[mcp_servers.files]
-command = 'npx'  # pinned
-args = [
-  # the package
-  "-y", "server@1", "--token=planted-argument",
-  'C:\\Users/zoë',
-]
-
-[mcp_servers.files.env]
-WRITE_TOKEN = "planted-value"
-
-[mcp_servers.time]
-command = "mcp-time"
-
-[projects."/srv/app"]
-trust_level = "trusted"
-"""
 ARGUMENTS = ["-y", "server@1", "--token=planted-argument", "C:\\Users/zoë"]
 PASSED = {
     "SETTINGS/Claude/claude_desktop_config.json": None,
@@ -70,74 +45,17 @@ PASSED = {
     "~/.gemini/settings.json": "${READ_TOKEN}",
     ".gemini/settings.json": "${READ_TOKEN}",
 }
-CURSOR, CODEX, VSCODE = ".cursor/mcp.json", ".codex/config.toml", ".vscode/mcp.json"
-GEMINI, URL = ".gemini/settings.json", "https://mcp.example.com/planted-path"
 both_formats = pytest.mark.parametrize("place", [CURSOR, CODEX])
 
 
 @pytest.fixture(autouse=True)
 def _own_home(tmp_path, monkeypatch):
-    for name in ("XDG_CONFIG_HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR"):
-        monkeypatch.delenv(name, raising=False)
-    for name in ("HOME", "USERPROFILE", "APPDATA"):
-        monkeypatch.setenv(name, str(tmp_path / "home"))
-    (tmp_path / "project").mkdir()
-    monkeypatch.chdir(tmp_path / "project")
+    move_home(tmp_path, monkeypatch)
 
 
 @pytest.fixture
 def contracts(rig):
     return rig.protect(create=contract("https://api.example.com", token_env="READ_TOKEN"))
-
-
-def key_of(place):
-    return "servers" if re.search("vscode|Code", str(place)) else "mcpServers"
-
-
-def sample(place):
-    return TOML if place.endswith(".toml") else JSON.replace("KEY", key_of(place))
-
-
-def config(place, content=None):
-    if isinstance(content, dict):
-        content = json.dumps({key_of(place): content}, indent=2)
-    content = sample(place) if content is None else content
-    settings = str(Path(click.get_app_dir("any")).parent)
-    path = Path(place.replace("SETTINGS", settings)).expanduser()
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content if isinstance(content, bytes) else content.encode())
-    return path
-
-
-def servers(path, encoding="utf-8"):
-    text = path.read_text(encoding).removeprefix("\ufeff")
-    if path.suffix == ".toml":
-        return tomllib.loads(text)["mcp_servers"]
-    return jsonc.parse(text).value[key_of(path)]
-
-
-def flag(entry, name):
-    return entry["args"][entry["args"].index(name) + 1] if name in entry["args"] else None
-
-
-def fourgate(*words, status=0, answer=None):
-    result = CliRunner().invoke(main, [*map(str, words)], input=answer, catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    assert "planted" not in result.output
-    return result.output
-
-
-def wire(*words, **options):
-    return fourgate("wire", "--yes", *words, **options)
-
-
-def unwire(*words, **options):
-    return fourgate("unwire", "--yes", *words, **options)
-
-
-def edit(path, old, new):
-    assert old.encode() in path.read_bytes()
-    path.write_bytes(path.read_bytes().replace(old.encode(), new.encode()))
 
 
 @pytest.mark.parametrize("place", PASSED)
@@ -213,22 +131,6 @@ def test_the_official_client_starts_a_guarded_server_from_the_entry(rig, api, tm
     assert "contract_drift" in asyncio.run(create())
     assert "PASS 0  FAIL 1" in fourgate("summary")
     assert "1 to review" in fourgate("pins", "list")
-
-
-def test_without_a_script_the_entry_runs_this_python(monkeypatch, tmp_path):
-    monkeypatch.setattr("sysconfig.get_path", lambda _name: str(tmp_path))
-    path = config(CURSOR)
-    wire()
-    entry = servers(path)["time"]
-    assert [entry["command"], *entry["args"][:4]] == [
-        sys.executable,
-        "-P",
-        "-m",
-        "fourgate",
-        "guard",
-    ]
-    unwire()
-    assert path.read_bytes() == sample(CURSOR).encode()
 
 
 @both_formats
@@ -328,7 +230,7 @@ def test_a_guard_set_up_by_hand_is_changed_only_when_named():
     assert "set up by hand" in wire() and "through another program" in unwire()
     assert servers(path) == {"mine": mine, "inside": inside}
     wire("--posture", "mine=strict")
-    expected = "guard --frozen --mode enforce --posture strict -- npx x"
+    expected = "-E -P -m fourgate guard --frozen --mode enforce --posture strict -- npx x"
     assert servers(path)["mine"]["args"] == expected.split()
     unwire("mine")
     assert servers(path)["mine"] == {"command": "npx", "args": ["x"]}
@@ -352,6 +254,7 @@ REMOTES = {
     VSCODE: remote("${env:%s}", type="http", url=URL),
     ".mcp.json": remote("${%s}", type="http", url=URL),
     GEMINI: remote("$%s", httpUrl=URL),
+    "~/.gemini/settings.json": remote("${%s}", url=URL),
     CODEX: REMOTE_TOML,
 }
 
@@ -363,7 +266,7 @@ def test_a_remote_entry_with_variables_is_wired_and_restored(place):
     wire()
     entry = servers(path)["r"]
     assert entry["args"][-6:] == ["--url", URL, "--token-env", "TOKEN", "--header", "X-Org=ORG"]
-    assert sorted(entry.get("env") or entry["env_vars"]) == ["ORG", "TOKEN"]
+    assert {*(entry.get("env") or entry["env_vars"])} >= {"ORG", "TOKEN"}
     assert not re.search("url|header|bearer", " ".join(entry), re.IGNORECASE)
     assert entry.get("type", "stdio") == "stdio"
     wire("--posture", "strict")
@@ -425,10 +328,9 @@ def test_a_remote_entry_is_rebuilt_from_its_edited_flags(place):
     [
         (CURSOR, {"url": URL, "headers": {"Authorization": "Bearer planted"}}, "not just a var"),
         (".mcp.json", {"url": URL, "headers": {"X-Key": "${K:-planted}"}}, "not just a variable"),
-        (VSCODE, {"url": URL, "headers": {"X-Key": "${input:key}"}}, "not just a variable"),
         (VSCODE, {"type": "sse", "url": URL}, "SSE"),
         (CURSOR, {"url": URL + "/sse"}, "SSE"),
-        (GEMINI, {"url": URL}, "SSE"),
+        (GEMINI, {"url": URL, "type": "sse"}, "SSE"),
         (GEMINI, {"httpUrl": URL, "oauth": {"clientSecret": "planted"}}, '"oauth" would be lost'),
         (CURSOR, {"url": "http://example.com/planted"}, "only https"),
         (CURSOR, {"url": "https://me:planted@example.com"}, "only https"),
@@ -441,6 +343,7 @@ def test_a_remote_entry_is_rebuilt_from_its_edited_flags(place):
         (CURSOR, {"command": "x", "env": {"A=B": "planted"}}, "no variable can have"),
         (CURSOR, {}, "neither a command nor a URL"),
         (VSCODE, {"command": "x", "sandboxEnabled": True}, "sandbox"),
+        (VSCODE, {"command": "node", "dev": {"debug": {"type": "node"}}}, "dev.debug"),
     ],
 )
 def test_an_entry_that_cannot_be_wired_whole_is_left_alone(place, entry, reason):
@@ -460,7 +363,7 @@ def test_a_remote_entry_without_credentials_is_wired_only_when_named():
 
 def test_the_official_client_reaches_a_remote_server_from_the_entry(rig):
     async def create(entry):
-        env = dict.fromkeys(entry["env_vars"], "planted")
+        env = dict.fromkeys(["TOKEN", "ORG"], "planted")
         launch = StdioServerParameters(command=entry["command"], args=entry["args"], env=env)
         async with Client(launch) as client:
             return await client.call_tool("create", {"title": "A"})
@@ -589,17 +492,6 @@ def test_a_broken_file_is_named_and_the_others_are_still_wired(fault):
 def test_a_name_cannot_drive_the_terminal():
     config(CURSOR, {"a\x1b[2J\nb": {"command": "x\x1b[2J"}})
     assert "a\\x1b[2J\\nb" in wire()
-
-
-def test_a_version_1_receipt_still_restores_its_entry():
-    path = config(CURSOR, '{"mcpServers": {"a": {"command": "x"}}}')
-    wire()
-    [receipt] = (state_dir() / "wiring").iterdir()
-    after = path.read_text().partition('"command": ')[2].removesuffix("}}}")
-    kept = {"version": 1, "passed": [], "added": ["args"], "remote": {}}
-    receipt.write_text(json.dumps(kept | {"before": '"\\u0078"', "after": after}))
-    unwire()
-    assert path.read_text() == '{"mcpServers": {"a": {"command": "\\u0078"}}}'
 
 
 ODD_MEMBERS = {

@@ -79,6 +79,7 @@ from fourgate.core._results.scan_report import (
     ScanRow,
 )
 from fourgate.core._servers.identity import ServerIdentity, identify
+from fourgate.core._tools.coverage import Coverage
 from fourgate.core._tools.effects import is_write, names_a_change, only_looks, words_of
 from fourgate.core._tools.error_replies import is_error_as_success
 from fourgate.core._tools.parameters import Parameter, branches
@@ -100,6 +101,7 @@ __all__ = [
     "Connection",
     "Contract",
     "Contracts",
+    "Coverage",
     "DocumentReadback",
     "Doubt",
     "EarlierWrite",

@@ -113,7 +113,7 @@ class Redactor:
             return self.text(value)
         if isinstance(value, float) and not math.isfinite(value):
             return str(value)
-        if type(value) in (int, float) and self.text(str(value)) != str(value):
+        if isinstance(value, int | float) and self.text(str(value)) != str(value):
             return REDACTED
         return value
 

@@ -11,6 +11,7 @@ import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import count, takewhile
 from pathlib import Path
 from typing import TypeAlias
 
@@ -30,6 +31,7 @@ class Verdict:
     reason_code: str
     mode: str
     gate_ms: int | None
+    call_id: str | None
 
 
 @dataclass(slots=True)
@@ -66,6 +68,12 @@ class Unused(Enum):
 Line: TypeAlias = Entry | Unused
 
 
+def with_rotated(log: Path) -> list[Path]:
+    """A log and the older parts of it that exist, LOG.1 and up. The newest comes first."""
+    parts = (log.with_name(f"{log.name}.{number}") for number in count(1))
+    return [*filter(os.path.isfile, [log]), *takewhile(os.path.isfile, parts)]
+
+
 def read_logs(paths: Iterable[Path]) -> Iterator[Line]:
     """What each line holds. Blank lines give nothing, and a file named twice is read once."""
     seen = set()
@@ -91,10 +99,10 @@ def _read(file: io.BufferedReader) -> Iterator[Line]:
                 yield Unused.SKIPPED
             # Logs that were joined into one file keep a BOM at each seam.
             elif line := line.lstrip("\ufeff").strip():
-                yield _parse(line)
+                yield parse_line(line)
 
 
-def _parse(line: str) -> Line:
+def parse_line(line: str) -> Line:
     if not line.startswith("{"):
         # A shell or client that captures stderr may put its own words before the prefix.
         line = line.partition(STDERR_PREFIX)[2]
@@ -122,6 +130,7 @@ def _meaning(record: Json) -> Verdict | Ruling | SilentEmpty | Hint | Unused:
                 _name(record.get("reason_code")),
                 _name(record.get("mode")),
                 round(gate_ms) if _within(gate_ms, -0.5, MAX_GATE_MS) else None,
+                _name(record["call_id"]) if record.get("call_id") else None,
             )
         case {"event": "gate", "decision": "ALLOW" | "REVIEW" | "DENY" as decision}:
             kinds = record.get("change_kinds")

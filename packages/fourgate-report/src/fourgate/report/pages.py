@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,7 +12,7 @@ from fourgate.core import FourgateError, one_line
 from fourgate.report.chart import plot
 from fourgate.report.explanations import explain_kind, explain_reason
 from fourgate.report.files import write_private
-from fourgate.report.summary import Summary, commonest
+from fourgate.report.summary import END_OF_TIME, Summary, commonest
 
 
 def write_summary_page(summary: Summary, path: Path | str) -> None:
@@ -35,6 +36,7 @@ def render(template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.filters.update(commonest=commonest, worst_first=_worst_first, number="{:,}".format)
+    environment.filters["minute"] = _minute
     environment.globals.update(explain_kind=explain_kind, explain_reason=explain_reason)
     return environment.get_template(template).render(values)
 
@@ -43,6 +45,12 @@ def _shown(value: object) -> object:
     if isinstance(value, float):
         return round(value, 2)
     return value if isinstance(value, Markup) else one_line(str(value))
+
+
+def _minute(timestamp: float) -> str:
+    if not 0 <= timestamp < END_OF_TIME:
+        return "at an impossible time"
+    return f"{datetime.fromtimestamp(timestamp, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _worst_first(table: Mapping[str, Counter[str]], *keys: str) -> list[tuple[str, Counter[str]]]:

@@ -1,7 +1,7 @@
 """Counting what the logs hold, keeping four bytes of each record."""
 
 from array import array
-from bisect import bisect_left
+from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -9,15 +9,17 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, Self, get_args
 
-from fourgate.core import FourgateError, JsonObject, Status
+from fourgate.core import Coverage, FourgateError, JsonObject, Status
 from fourgate.core.drift import Decision
 from fourgate.report.logs import Entry, Hint, Ruling, SilentEmpty, Unused, Verdict, read_logs
+from fourgate.report.recent import LoggedCall
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 HINTS = ("uncontracted_write", "error_like_success")
 
 # A server chooses its tools' names, so without a cap it could fill the reader's memory.
 MAX_NAMES = 5000
+LATEST_FAILURES = 20
 OTHERS = "(others)"
 END_OF_TIME = datetime(2200, 1, 1, tzinfo=UTC).timestamp()
 
@@ -50,6 +52,7 @@ class Latency:
 class GateActivity:
     totals: Counter[Decision] = field(default_factory=Counter)
     held_calls: int = 0
+    first_pins: Counter[str] = field(default_factory=Counter)  # by tool, those that were allowed
     postures: set[str] = field(default_factory=set)
     kinds: Counter[str] = field(default_factory=Counter)
     by_tool: defaultdict[str, Counter[Decision]] = field(default_factory=_table)
@@ -59,12 +62,22 @@ class GateActivity:
         self.held_calls += ruling.occasion == "held_call"
         self.postures.add(_capped(ruling.posture, self.postures))
         self.by_tool[_capped(tool, self.by_tool)][ruling.decision] += 1
+        if ruling.occasion == "first_pin" and ruling.decision == Decision.ALLOW:
+            self.first_pins[_capped(tool, self.by_tool)] += 1
         for kind in sorted(ruling.change_kinds):
             self.kinds[_capped(kind, self.kinds)] += 1
+
+    @property
+    def after_first_pins(self) -> dict[str, Counter[Decision]]:
+        """`by_tool` without the first pins, which are no news."""
+        rows = self.by_tool.items()
+        rest = {tool: row - Counter({Decision.ALLOW: self.first_pins[tool]}) for tool, row in rows}
+        return {tool: row for tool, row in rest.items() if row}
 
     def as_json(self) -> JsonObject:
         return {
             "totals": _counts(self.totals, Decision),
+            "first_pins": self.first_pins.total(),
             "held_calls": self.held_calls,
             "postures": sorted(self.postures),
             "change_kinds": dict(self.kinds),
@@ -93,6 +106,9 @@ class Summary:
     gate: GateActivity = field(default_factory=GateActivity)
     silent_empty: Counter[str] = field(default_factory=Counter)
     hints: defaultdict[str, Counter[str]] = field(default_factory=_table)
+    latest_failures: list[LoggedCall] = field(default_factory=list)  # the newest first
+    # By server. Logs do not hold it, so whoever knows the servers' tools fills it in.
+    coverage: dict[str, Coverage] = field(default_factory=dict)
 
     @property
     def calls(self) -> int:
@@ -130,6 +146,8 @@ class Summary:
             ],
             "latency": asdict(self.latency) if self.latency else None,
             "gate": self.gate.as_json(),
+            "latest_failures": [call._asdict() for call in self.latest_failures],
+            "coverage": {server: each._asdict() for server, each in self.coverage.items()},
             "silent_empty": dict(self.silent_empty),
             "hints": {kind: dict(self.hints[kind]) for kind in HINTS},
         }
@@ -140,7 +158,9 @@ class Summary:
         day = self._date(entry.timestamp)
         tool = entry.server if entry.tool is None else f"{entry.server}/{entry.tool}"
         match entry.says:
-            case Verdict(status, code, mode):
+            case Verdict(status, code, mode) as verdict:
+                if status == "fail":
+                    self._add_failure(LoggedCall.of(entry, verdict))
                 self.totals[status] += 1
                 self.by_mode[_capped(mode, self.by_mode)][status] += 1
                 self.by_tool[_capped(tool, self.by_tool)][status] += 1
@@ -153,6 +173,10 @@ class Summary:
                 self.silent_empty[_capped(tool, self.silent_empty)] += 1
             case Hint(kind):
                 self.hints[kind][_capped(tool, self.hints[kind])] += 1
+
+    def _add_failure(self, call: LoggedCall) -> None:
+        insort(self.latest_failures, call, key=lambda each: -each.timestamp)
+        del self.latest_failures[LATEST_FAILURES:]
 
     def _date(self, timestamp: float) -> date | None:
         # A wrong clock must not hide a FAIL: the record counts everywhere but on the calendar.

@@ -7,11 +7,10 @@ from typing import Any, get_args
 
 import click
 
-from fourgate.cli.options import PATH
-from fourgate.cli.wiring import Choice, Wishes, carry_out, choice_options
+from fourgate.cli.options import PATH, check_notify
+from fourgate.cli.wiring import Choice, Wishes, carry_out, choice_options, pack_for_client
 from fourgate.core import Mode, load_contracts
 from fourgate.core.drift import Posture
-from fourgate.verify import find_packs
 
 
 def _per_server(flag: str, allowed: tuple[str, ...], default: str) -> Callable[..., Any]:
@@ -35,7 +34,30 @@ def _per_server(flag: str, allowed: tuple[str, ...], default: str) -> Callable[.
 @_per_server("--mode", get_args(Mode), "shadow")
 @click.option("--contracts", type=PATH, help="The contracts of the named servers' tools.")
 @click.option(
-    "--pack", "packs", metavar="NAME", multiple=True, help="A pack for the named servers."
+    "--pack",
+    "packs",
+    metavar="NAME",
+    multiple=True,
+    help="A pack for the named servers.  [default: those that fit]",
+)
+@click.option("--no-pack", is_flag=True, help="Use no pack.")
+@click.option(
+    "--evidence/--no-evidence",
+    default=None,
+    help="Keep the values behind each FAIL and UNKNOWN for seven days.  [default: on]",
+)
+@click.option(
+    "--notify",
+    metavar="desktop|VARIABLE",
+    multiple=True,
+    callback=check_notify,
+    help="Where to tell a person of a FAIL or a hold. Repeatable.  [default: desktop]",
+)
+@click.option("--no-notify", is_flag=True, help="Tell no one.")
+@click.option(
+    "--learn/--no-learn",
+    default=None,
+    help="Let the guard call read tools to check writes that have no contract.  [default: ask]",
 )
 def command(
     choice: Choice,
@@ -43,6 +65,11 @@ def command(
     mode: dict[str | None, str],
     contracts: Path | None,
     packs: tuple[str, ...],
+    no_pack: bool,
+    evidence: bool | None,
+    notify: tuple[str, ...],
+    no_notify: bool,
+    learn: bool | None,
     **switches: bool,
 ) -> None:
     """Put the guard in front of the MCP servers in your clients' configs.
@@ -52,6 +79,8 @@ def command(
     """
     if (contracts or packs) and not choice.servers:
         raise click.UsageError("name the server that --contracts or --pack is for.")
+    if (packs and no_pack) or (notify and no_notify):
+        raise click.UsageError("give either an option or its --no- form, not both.")
     flags: dict[str | None, dict[str, list[str]]] = defaultdict(dict)
     for flag, values in [("--posture", posture), ("--mode", mode)]:
         for server, value in values.items():
@@ -60,11 +89,15 @@ def command(
         load_contracts(contracts)  # a bad file stops the command, and is not one entry's fault
         flags[None]["--contracts"] = [str(contracts.absolute())]
     if packs:
-        flags[None]["--pack"] = [_pack(name) for name in packs]
-    carry_out(choice, Wishes(flags), **switches)
-
-
-def _pack(name: str) -> str:
-    """A built-in pack by name, and any other by its path: a client has no FOURGATE_PACKS."""
-    file = Path(name) if name.endswith(".json") else find_packs().get(name)
-    return name if file is None or file == find_packs({}).get(name) else str(file.absolute())
+        flags[None]["--pack"] = [pack_for_client(name) for name in packs]
+    if notify:
+        flags[None]["--notify"] = [*notify]
+    flags[None] |= {flag: [] for flag, on in [("--evidence", evidence), ("--learn", learn)] if on}
+    refusals = {
+        "--pack": no_pack,
+        "--evidence": evidence is False,
+        "--notify": no_notify,
+        "--learn": learn is False,
+    }
+    refused = frozenset(flag for flag, is_refused in refusals.items() if is_refused)
+    carry_out(choice, Wishes(flags, refused), **switches)

@@ -1,12 +1,7 @@
-"""Where each client keeps its servers, and how it spells an entry."""
+"""The clients, and how each spells an entry."""
 
-import os
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-
-import click
 
 from fourgate.core import JsonObject
 
@@ -17,76 +12,87 @@ class Unfit(Exception):
 
 @dataclass(frozen=True)
 class Client:
+    """A program that starts MCP servers from a config file."""
+
+    name: str  # as given to --client
     title: str
     key: str = "mcpServers"
     # How a string takes its value from the client's variable NAME. The first form is written.
     references: tuple[str, ...] = ()
     lists_variables: bool = False  # in `env_vars`, instead
+    merges_entries: bool = False  # entries of one name in several files, key by key
+    local_type: str = "stdio"
+    remote_type: str = "http"
 
     def reference(self, name: str) -> str:
         return self.references[0].replace("NAME", name)
 
+    def read(self, written: JsonObject) -> JsonObject:
+        """An entry in the usual spelling, with `command`, `args` and `env`."""
+        return written
 
-CODEX = Client("Codex", "mcp_servers", lists_variables=True)
-GEMINI = Client("Gemini CLI", references=("${NAME}", "$NAME"))
-UNKNOWN = Client("an unknown client")
+    def write(self, entry: JsonObject) -> JsonObject:
+        """The reverse of `read`."""
+        return entry
+
+
+class Opencode(Client):
+    """Has the arguments in `command`, which is a list, and calls `env` `environment`."""
+
+    SWAPPED = {"environment": "env", "env": "environment"}
+
+    def read(self, written: JsonObject) -> JsonObject:
+        entry = self._swapped(written)
+        match entry:
+            case {"command": [program, *arguments]} if "args" not in entry:
+                return entry | {"command": program, "args": arguments}
+            case {"command": _}:
+                return entry | {"command": None}  # which is refused as no program's name
+        return entry
+
+    def write(self, entry: JsonObject) -> JsonObject:
+        written = self._swapped(entry)
+        if "command" in written:
+            written["command"] = [written["command"], *written.pop("args", [])]
+        return written
+
+    def _swapped(self, entry: JsonObject) -> JsonObject:
+        return {self.SWAPPED.get(key, key): value for key, value in entry.items()}
+
+
+CLAUDE_DESKTOP = Client("claude-desktop", "Claude Desktop")
+# Without the empty default, an unset variable would arrive as the reference's own text.
+CLAUDE_CODE = Client("claude-code", "Claude Code", references=("${NAME:-}", "${NAME}"))
+CURSOR = Client("cursor", "Cursor", references=("${env:NAME}",))
+VSCODE = Client("vscode", "VS Code", "servers", references=("${env:NAME}",))
+CODEX = Client("codex", "Codex", "mcp_servers", lists_variables=True, merges_entries=True)
+GEMINI = Client("gemini", "Gemini CLI", references=("${NAME}", "$NAME"))
+OPENCODE = Opencode(
+    "opencode",
+    "opencode",
+    "mcp",
+    references=("{env:NAME}",),
+    merges_entries=True,
+    local_type="local",
+    remote_type="remote",
+)
+UNKNOWN = Client("unknown", "an unknown client")
 CLIENTS = {
-    "claude-desktop": Client("Claude Desktop"),
-    # Without the empty default, an unset variable would arrive as the reference's own text.
-    "claude-code": Client("Claude Code", references=("${NAME:-}", "${NAME}")),
-    "cursor": Client("Cursor", references=("${env:NAME}",)),
-    "vscode": Client("VS Code", "servers", references=("${env:NAME}",)),
-    "codex": CODEX,
-    "gemini": GEMINI,
+    client.name: client
+    for client in (CLAUDE_DESKTOP, CLAUDE_CODE, CURSOR, VSCODE, CODEX, GEMINI, OPENCODE)
 }
 DESKTOP_FILE = "claude_desktop_config.json"
-
-
-def known_files() -> Iterator[tuple[Client, Path]]:
-    """The user's config files, and those of the project in the current folder."""
-    home, here = Path.home(), Path.cwd()
-    settings = Path(click.get_app_dir("any")).parent
-
-    def moved(variable: str, default: Path) -> Path:
-        return Path(os.environ.get(variable) or default)
-
-    places = {
-        "claude-desktop": [
-            settings / "Claude" / DESKTOP_FILE,
-            *home.glob(f"AppData/Local/Packages/Claude_*/LocalCache/Roaming/Claude/{DESKTOP_FILE}"),
-        ],
-        "claude-code": [moved("CLAUDE_CONFIG_DIR", home) / ".claude.json", here / ".mcp.json"],
-        "cursor": [home / ".cursor/mcp.json", here / ".cursor/mcp.json"],
-        "vscode": [
-            settings / "Code/User/mcp.json",
-            *sorted(settings.glob("Code/User/profiles/*/mcp.json")),
-            here / ".vscode/mcp.json",
-        ],
-        "codex": [
-            moved("CODEX_HOME", home / ".codex") / "config.toml",
-            here / ".codex/config.toml",
-        ],
-        "gemini": [home / ".gemini/settings.json", here / ".gemini/settings.json"],
-    }
-    for name, paths in places.items():
-        yield from ((CLIENTS[name], path) for path in paths if os.path.isfile(path))  # noqa: PTH113
 
 
 def recognise(path: Path, document: JsonObject) -> Client:
     """The client that a file's name, folder or keys point to."""
     signs = {
-        "codex": path.suffix.lower() == ".toml",
-        "claude-desktop": path.name == DESKTOP_FILE,
-        "cursor": path.parent.name == ".cursor",
-        "gemini": path.parent.name == ".gemini",
-        "claude-code": path.name in (".claude.json", ".mcp.json") or "projects" in document,
-        "vscode": "servers" in document and "mcpServers" not in document,
+        CODEX: path.suffix.lower() == ".toml",
+        CLAUDE_DESKTOP: path.name == DESKTOP_FILE,
+        CURSOR: path.parent.name == ".cursor",
+        GEMINI: path.parent.name == ".gemini",
+        CLAUDE_CODE: path.name in (".claude.json", ".mcp.json") or "projects" in document,
+        VSCODE: "servers" in document and "mcpServers" not in document,
+        OPENCODE: path.stem == "opencode" or "opencode" in str(document.get("$schema")),
     }
-    return next((CLIENTS[name] for name, found in signs.items() if found), UNKNOWN)
-
-
-def expanded(text: str) -> str:
-    """A value as a client would fill it in, as far as that can be known here."""
-    known = {**os.environ, "workspaceFolder": str(Path.cwd()), "userHome": str(Path.home())}
-    reference = r"\$\{(?:env:)?(\w+)(?::-([^${}]*))?\}"
-    return re.sub(reference, lambda found: known.get(found[1]) or found[2] or found[0], text)
+    return next((client for client, found in signs.items() if found), UNKNOWN)

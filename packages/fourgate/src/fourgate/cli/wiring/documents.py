@@ -59,6 +59,9 @@ class Document(ABC):
     def replace(self, keys: Keys, passage: str) -> None:
         self._changed[self._span(keys)] = passage
 
+    def forget_changes(self) -> None:
+        self._changed.clear()
+
     def encoded(self) -> bytes:
         parts, at = [self._bom], 0
         for (start, end), passage in sorted(self._changed.items()):
@@ -203,9 +206,14 @@ def _patch_list(
 
 def entries_in(config: JsonObject, key: str) -> Iterator[tuple[Keys, JsonObject]]:
     """The servers under `key`, at the top and in each project."""
-    projects = _objects(config.get("projects"))
+    projects = objects_in(config.get("projects"))
     for place, scope in [((), config), *((("projects", name), each) for name, each in projects)]:
-        yield from (((*place, key, name), entry) for name, entry in _objects(scope.get(key)))
+        for name, entry in objects_in(scope.get(key)):
+            if name == "servers" and entry and len(objects_in(entry)) == len(entry):
+                # From its version 2, opencode has them a level deeper, in mcp.servers.
+                yield from (((*place, key, name, inner), each) for inner, each in entry.items())
+            else:
+                yield (*place, key, name), entry
 
 
 def load(path: Path) -> Document:
@@ -225,6 +233,7 @@ def _read(path: Path, limit: int) -> bytes:
     return data
 
 
-def _objects(value: Json) -> list[tuple[str, JsonObject]]:
+def objects_in(value: Json) -> list[tuple[str, JsonObject]]:
+    """The members of an object that are objects themselves."""
     members = value.items() if isinstance(value, dict) else ()
     return [(name, member) for name, member in members if isinstance(member, dict)]

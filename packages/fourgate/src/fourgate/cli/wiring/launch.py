@@ -1,9 +1,7 @@
 """The command line of a wired entry."""
 
 import re
-import shutil
 import sys
-import sysconfig
 from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
@@ -12,13 +10,24 @@ from typing import Any, Self, TypeAlias
 import click
 
 from fourgate.cli.options import guard_options, load_settings
-from fourgate.cli.wiring.clients import Unfit, expanded
+from fourgate.cli.wiring.clients import Unfit
 from fourgate.core import FourgateError, JsonObject
-from fourgate.proxy import Command, Remote, Target
+from fourgate.proxy import Command, Remote
 
 Flags: TypeAlias = dict[str, list[str]]  # a switch has no values
 
-_FOURGATE = re.compile(r"(.*[/\\])?fourgate(\.exe)?", re.IGNORECASE)
+# This installation, by its absolute path: a client's PATH is not the shell's. With -E the guard
+# ignores the PYTHONPATH and its like that are meant for the server, and still passes them on.
+# With -P a project's own `fourgate` folder is not imported in our place.
+FOURGATE = [sys.executable, "-E", "-P", "-m", "fourgate"]
+
+REMOTE_FLAGS = ("--url", "--token-env", "--header")
+
+_PROGRAM = re.compile(r"(.*[/\\])?fourgate(\.exe)?", re.IGNORECASE)
+
+
+class GuardedIndirectly(Unfit):
+    """An entry starts the guard through a program such as docker, so its settings are unknown."""
 
 
 @click.command()
@@ -32,6 +41,8 @@ _SWITCHES = {flag for p in _guard.params if getattr(p, "is_flag", False) for fla
 
 @dataclass(frozen=True)
 class Launch:
+    """The guard's flags, and the command of the server behind it."""
+
     flags: Flags
     server: tuple[str, ...]  # empty for a remote server
 
@@ -40,11 +51,11 @@ class Launch:
         """How an entry runs the guard, or None if it does not."""
         words = words_of(entry)
         pairs = enumerate(pairwise(words))
-        at = next((i for i, (a, b) in pairs if b == "guard" and _FOURGATE.fullmatch(a)), None)
+        at = next((i for i, (a, b) in pairs if b == "guard" and _PROGRAM.fullmatch(a)), None)
         if at is None:
             return None
-        if at and words[1:at] not in (["-m"], ["-P", "-m"]):
-            raise Unfit("it already runs the guard, through another program")
+        if at and not re.fullmatch("(-[EIP] )*-m", " ".join(words[1:at])):
+            raise GuardedIndirectly("it already runs the guard, through another program")
         flags: Flags = {}
         rest = words[at + 2 :]
         while rest and rest[0].startswith("--") and (word := rest.pop(0)) != "--":
@@ -70,9 +81,20 @@ class Launch:
     def only(self, *flags: str) -> Flags:
         return {flag: self.flags[flag] for flag in flags if flag in self.flags}
 
+    @property
+    def arguments(self) -> list[str]:
+        """All that follows `guard`, with the server last."""
+        target = self.only(*REMOTE_FLAGS)
+        own = {flag: values for flag, values in self.flags.items() if flag not in target}
+        return [*spelled(own | target), *(["--", *self.server] if self.server else [])]
+
     def words(self) -> list[str]:
-        server = ["--", *self.server] if self.server else []
-        return [*_fourgate(), "guard", *spelled(self.flags), *server]
+        return [*FOURGATE, "guard", *self.arguments]
+
+    @property
+    def url(self) -> str:
+        """Empty for a local server."""
+        return self.flags.get("--url", [""])[-1]
 
     @property
     def token(self) -> str | None:
@@ -84,20 +106,22 @@ class Launch:
         return dict(header.partition("=")[::2] for header in self.flags.get("--header", []))
 
     @property
+    def remote(self) -> Remote:
+        """Raises ConfigError if the guard would refuse its flags."""
+        return Remote(self.url, self.token, self.headers)
+
+    @property
     def remote_variables(self) -> set[str]:
         return {*self.headers.values(), *filter(None, [self.token])}
 
     def credentials(self, environment: Mapping[str, str]) -> set[str]:
-        """The variables of its read-backs. Raises FourgateError if the guard would not start."""
+        """The variables that only the guard gets. Raises FourgateError if it would not start."""
+        flags = self.only("--contracts", "--pack", "--notify")
         try:
-            context = _guard.make_context("guard", spelled(self.only("--contracts", "--pack")))
+            context = _guard.make_context("guard", spelled(flags))
         except click.UsageError as error:
             raise FourgateError(error.format_message()) from error
-        target: Target
-        if self.server:
-            target = Command(tuple(map(expanded, self.server)))
-        else:
-            target = Remote(self.flags["--url"][-1], self.token, self.headers)
+        target = Command(self.server) if self.server else self.remote
         return load_settings(target, context.params, environment).credentials
 
 
@@ -118,10 +142,3 @@ def spelled(flags: Flags) -> list[str]:
     for flag, values in flags.items():
         words += [word for value in values for word in (flag, value)] or [flag]
     return words
-
-
-def _fourgate() -> list[str]:
-    """This installation by its absolute path, since a client's PATH is not the shell's."""
-    script = shutil.which("fourgate", path=sysconfig.get_path("scripts"))
-    # -P keeps a project's own `fourgate` folder from being imported in its place.
-    return [script] if script else [sys.executable, "-P", "-m", "fourgate"]

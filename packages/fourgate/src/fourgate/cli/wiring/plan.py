@@ -1,120 +1,58 @@
-"""Which entries a command is about, and what it would do to each. Nothing is written here."""
+"""What a command would do to each entry. Nothing is written here."""
 
-import hashlib
-import json
-import re
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
-from os.path import commonprefix, realpath
-from pathlib import Path
 
-from fourgate.cli.wiring import documents, entries, remote
-from fourgate.cli.wiring.clients import UNKNOWN, Client, Unfit, known_files, recognise
-from fourgate.cli.wiring.documents import Document, Keys
-from fourgate.cli.wiring.launch import Flags, Launch
+from fourgate.cli.wiring import clashes, entries, remote, spelling
+from fourgate.cli.wiring.clients import UNKNOWN, Unfit
+from fourgate.cli.wiring.documents import Document
+from fourgate.cli.wiring.environment import is_unfilled, names_in, variables_of
+from fourgate.cli.wiring.launch import Launch
+from fourgate.cli.wiring.plugins import Plugin
+from fourgate.cli.wiring.servers import Server
 from fourgate.cli.wiring.store import Receipt, read_receipt
-from fourgate.core import ConfigError, FourgateError, JsonObject
-from fourgate.proxy.pins import PinStore, state_dir
-
-
-@dataclass(frozen=True)
-class Choice:
-    """Which files and servers. None named means all."""
-
-    configs: tuple[Path, ...]
-    client: Client | None
-    servers: tuple[str, ...]
-
-
-@dataclass(frozen=True)
-class Wishes:
-    """The guard's flags that were asked for: by server, and under None for all."""
-
-    flags: Mapping[str | None, Flags]
-
-
-@dataclass(frozen=True)
-class Server:
-    client: Client
-    document: Document
-    keys: Keys
-    entry: JsonObject
-
-    @property
-    def name(self) -> str:
-        return self.keys[-1]
-
-    @cached_property
-    def label(self) -> str:
-        """From the entry's place alone, so that it outlasts a change of command."""
-        place = json.dumps([realpath(self.document.path), *self.keys])
-        slug = re.sub("[^A-Za-z0-9_]+", "-", self.name)[:55].strip("-") or "server"
-        return f"{slug}-{hashlib.sha256(place.encode()).hexdigest()[:8]}"
-
-    @cached_property
-    def names(self) -> list[str]:
-        """What it can be chosen by."""
-        with suppress(Unfit):
-            if (launch := Launch.of(self.entry)) and launch.label:
-                return [self.name, self.label, launch.label]
-        return [self.name, self.label]
+from fourgate.cli.wiring.wishes import Wanted, Wishes, wanted
+from fourgate.core import FourgateError, JsonObject
 
 
 @dataclass(frozen=True)
 class Step:
+    """What would become of one entry."""
+
     server: Server
     entry: JsonObject  # as it will be
     notes: list[str] = field(default_factory=list)
     receipt: Receipt | None = None
-    unfit: str | None = None
+    unfit: Unfit | None = None
 
     @property
     def changes(self) -> bool:
         return self.entry is not self.server.entry
 
 
-def find_servers(choice: Choice) -> tuple[list[Server], list[str]]:
-    """Every server in the chosen files, and the fault of each file that cannot be used."""
-    files = [(choice.client, path.absolute()) for path in choice.configs] or [
-        (client, path) for client, path in known_files() if choice.client in (None, client)
-    ]
-    servers, faults, seen = [], [], set()
-    for given, path in files:
-        if realpath(path) in seen:
-            continue
-        seen.add(realpath(path))
-        try:
-            document = documents.load(path)
-        except ConfigError as error:
-            faults.append(str(error))
-            continue
-        client = given or recognise(path, document.value)
-        found = documents.entries_in(document.value, client.key)
-        servers += [Server(client, document, keys, entry) for keys, entry in found]
-    return servers, faults
-
-
-def plan(servers: list[Server], chosen: tuple[str, ...], wishes: Wishes | None) -> Iterator[Step]:
+def plan(servers: list[Server], chosen: tuple[str, ...], wishes: Wishes | None) -> list[Step]:
     """Wire each chosen server, or unwire it if there are no `wishes`, in its document's text."""
     named = {*chosen, *(name for name in (wishes.flags if wishes else ()) if name is not None)}
-    labels = {server.label for server in servers}
     _check_names(named, servers, chosen)
-    for server in servers:
-        if chosen and not set(chosen).intersection(server.names):
-            continue
-        is_named = bool(named.intersection(server.names))
-        try:
-            launch = Launch.of(server.entry)
-            if launch and launch.by_hand and not is_named:
-                raise Unfit("its guard was set up by hand. To change it, name it")
-            if wishes:
-                yield _wire(server, _wanted(server, launch, wishes, labels, is_named), launch)
-            else:
-                yield _unwire(server, launch) if launch else Step(server, server.entry)
-        except Unfit as reason:
-            yield Step(server, server.entry, unfit=str(reason))
+    barred = clashes.twins(servers) if wishes else {}
+    layers = clashes.layered(servers) if wishes else []
+    # Leaving one entry alone changes what the entries that are merged with it come to.
+    while True:
+        steps = list(_steps(servers, chosen, named, wishes, barred))
+        changed = {step.server.label: step.entry for step in steps if step.changes}
+        broken = dict(clashes.broken_layers(layers, changed))
+        if broken.keys() <= barred.keys():
+            return steps
+        barred |= broken
+
+
+def obstacles(servers: list[Server]) -> dict[str, Unfit]:
+    """By label, why `wire` would leave an unguarded server alone."""
+    unguarded = [server for server in servers if not server.guard]
+    steps = plan(unguarded, (), Wishes(refused=frozenset(["--pack"])))
+    return {step.server.label: step.unfit for step in steps if step.unfit}
 
 
 def _check_names(named: set[str], servers: list[Server], chosen: tuple[str, ...]) -> None:
@@ -126,89 +64,117 @@ def _check_names(named: set[str], servers: list[Server], chosen: tuple[str, ...]
         raise FourgateError(f'"{idle[0]}" has a setting but is not chosen. Add it to the servers.')
 
 
-def _wanted(
-    server: Server, launch: Launch | None, wishes: Wishes, labels: set[str], named: bool
-) -> Launch:
-    """A wired entry keeps each setting that is not given again."""
-    log = state_dir().absolute() / "logs" / f"{server.label}.jsonl"
-    flags = {"--server": [server.label], "--log": [str(log)]}
-    if launch is None:
-        launch = entries.bare_launch(server.client, server.entry, named=named)
-        # A client may withhold the variables that place the state folder.
-        flags |= {"--pins": [str(PinStore(None).directory.absolute())]} | launch.flags
-    elif launch.label != server.label and launch.label in labels:
-        flags = launch.flags | flags  # a copy of another entry must not share its pins
-    else:
-        flags = dict(launch.flags)
-    for name in [None, *server.names]:
-        flags |= wishes.flags.get(name, {})
-    return Launch(flags, launch.server)
+def _steps(
+    servers: list[Server],
+    chosen: tuple[str, ...],
+    named: set[str],
+    wishes: Wishes | None,
+    barred: Mapping[str, str],
+) -> Iterator[Step]:
+    labels = {server.label for server in servers}
+    for document in {s.source for s in servers if isinstance(s.source, Document)}:
+        document.forget_changes()
+    for server in servers:
+        if chosen and not set(chosen).intersection(server.names):
+            continue
+        is_named = bool(named.intersection(server.names))
+        try:
+            document, launch = _document_of(server), Launch.of(server.entry)
+            if launch and launch.by_hand and not is_named:
+                raise Unfit("its guard was set up by hand. To change it, name it")
+            if server.label in barred:
+                raise Unfit(barred[server.label])
+            if wishes:
+                yield _wire(server, document, wanted(server, wishes, labels, named=is_named))
+            else:
+                yield _unwire(server, document, launch) if launch else Step(server, server.entry)
+        except Unfit as reason:
+            yield Step(server, server.entry, unfit=reason)
 
 
-def _wire(server: Server, wanted: Launch, current: Launch | None) -> Step:
-    client, document, keys = server.client, server.document, server.keys
-    bare, before = _bare(server, current) if current else (server.entry, document.passage(keys))
-    credentials = entries.credentials(server.entry, wanted)
-    entry = entries.wired(client, bare, wanted, credentials | wanted.remote_variables)
-    had, has = entries.variables_in(bare), entries.variables_in(entry)
-    notes = [_how_to_pass(client, name) for name in sorted(credentials - has)]
+def _document_of(server: Server) -> Document:
+    if isinstance(server.source, Plugin):
+        raise Unfit(
+            f"it belongs to the {server.source.title}, whose next update would undo the wiring. "
+            "Disable that, and add the server as an entry of your own"
+        )
+    return server.source
+
+
+def _wire(server: Server, document: Document, wish: Wanted) -> Step:
+    client, keys, launch = server.client, server.keys, wish.launch
+    bare, before = server.entry, document.passage(keys)
+    if server.guard:
+        bare, before = _bare(server, document, server.guard)
+    credentials = entries.credentials(server, launch)
+    entry = entries.wired(server, bare, launch, credentials)
+    notes = [*wish.notes, *_missing_values(server, entry, credentials)]
     if entry == server.entry:
         return Step(server, server.entry, notes)
     notes += [
         f"{name} is already in this entry. The guard withholds it from the server, so if the "
         "server needs it too, give the read-back a variable of its own."
-        for name in sorted(credentials & had)
+        for name in sorted(credentials.intersection(variables_of(bare, server.folder)))
     ]
-    after = document.patched(before, keys, entry)
+    after = document.patched(before, keys, client.write(entry))
     document.replace(keys, after)
-    before, after = _differing(before, after)
+    taken = () if launch.server else [key for key in bare if key in remote.keys_of(client)]
     receipt = Receipt(
-        passed=sorted(has - had),
+        client=client.name,
+        config=str(server.path),
+        project=str(server.project or ""),
+        passed=sorted(names_in(entry) - names_in(bare)),
         added=[key for key in entry if key not in bare],
-        remote={} if wanted.server else {k: bare[k] for k in bare if k in remote.keys_of(client)},
-        before=before,
-        after=after,
+        refused=sorted(wish.refused),
+        remote={key: spelling.URL if bare[key] == launch.url else bare[key] for key in taken},
+        edits=spelling.edits_between(after, before, launch.url or spelling.URL),
     )
     return Step(server, entry, notes, receipt)
 
 
-def _unwire(server: Server, launch: Launch) -> Step:
-    entry, passage = _bare(server, launch)
-    server.document.replace(server.keys, passage)
+def _missing_values(server: Server, entry: JsonObject, credentials: set[str]) -> Iterator[str]:
+    """What the user must still do for the guard to get each of its own variables."""
+    values = variables_of(entry, server.folder)
+    for name in sorted(credentials):
+        if name in values:
+            if not is_unfilled(values[name]) or os.environ.get(name):
+                continue
+            mend = f"is not set here. Set it where {server.client.title} starts"
+        elif "envFile" in entry:
+            mend = "is not in the entry's envFile. Add it there"
+        elif server.client is UNKNOWN:
+            mend = "cannot be passed by name in an unknown client. Name the client with --client"
+        else:
+            mend = f'cannot be passed by name in {server.client.title}. Add it to the "env" by hand'
+        yield f"{name} {mend}. Only the guard gets it, and without it a read-back is UNKNOWN."
+
+
+def _unwire(server: Server, document: Document, launch: Launch) -> Step:
+    entry, passage = _bare(server, document, launch)
+    document.replace(server.keys, passage)
+    left = entries.known_credentials(server, launch).intersection(
+        variables_of(entry, server.folder)
+    )
     notes = [
         f"{name} is a read-back credential, and the server will now get it. Remove it from the "
         "entry unless the server needs it."
-        for name in sorted(entries.known_credentials(entry, launch) & entries.variables_in(entry))
+        for name in sorted(left)
     ]
     return Step(server, entry, notes)
 
 
-def _bare(server: Server, launch: Launch) -> tuple[JsonObject, str]:
+def _bare(server: Server, document: Document, launch: Launch) -> tuple[JsonObject, str]:
     """A wired entry without its guard, as a value and as a passage."""
-    document, receipt = server.document, read_receipt(server.label)
-    entry = entries.unwired(server.client, server.entry, launch, receipt)
+    names_in(server.entry)  # refuses variables that are not in an object or a list
+    receipt = read_receipt(server.label)
+    entry = entries.unwired(server, launch, receipt)
     passage = document.passage(server.keys)
-    patched = document.patched(passage, server.keys, entry)
+    patched = document.patched(passage, server.keys, server.client.write(entry))
     # The text from before the wiring has the original spelling. It is used if it says the same.
-    if receipt and passage.count(receipt.after) == 1:
-        restored = passage.replace(receipt.after, receipt.before)
+    for restored in spelling.undone(
+        passage, receipt.edits if receipt else [], launch.url or spelling.URL
+    ):
         with suppress(ValueError):
             if document.meaning(restored) == document.meaning(patched):
                 return entry, restored
     return entry, patched
-
-
-def _differing(old: str, new: str) -> tuple[str, str]:
-    """Both texts without the start and the end that they share."""
-    start = len(commonprefix([old, new]))  # noqa: RUF071
-    old, new = old[start:], new[start:]
-    end = len(commonprefix([old[::-1], new[::-1]]))  # noqa: RUF071
-    return old[: len(old) - end], new[: len(new) - end]
-
-
-def _how_to_pass(client: Client, name: str) -> str:
-    mend = "Name the client with --client" if client is UNKNOWN else 'Add it to the "env" by hand'
-    return (
-        f"{name} cannot be passed by name in {client.title}. {mend}; the guard withholds it from "
-        "the server. Until then, the checks that need it are UNKNOWN."
-    )

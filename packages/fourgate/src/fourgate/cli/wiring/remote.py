@@ -1,14 +1,14 @@
 """A remote entry as the guard's flags and back, where nothing is lost on the way."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
-from fourgate.cli.wiring.clients import CODEX, GEMINI, Client, Unfit
-from fourgate.cli.wiring.launch import Flags, Launch
+from fourgate.cli.wiring.clients import CODEX, GEMINI, OPENCODE, Client, Unfit
+from fourgate.cli.wiring.environment import INPUT
+from fourgate.cli.wiring.launch import REMOTE_FLAGS, Flags, Launch
 from fourgate.core import Json, JsonObject, check_url
 
-FLAGS = ("--url", "--token-env", "--header")
 KEYS = ("type", "url", "httpUrl", "headers")
 KEYS_OF_CODEX = ("url", "bearer_token_env_var", "env_http_headers", "http_headers")
 # What means the same for a local server. Any other key may be part of how the client signs in.
@@ -17,39 +17,67 @@ _NEUTRAL = re.compile(
     r"|(in|ex)cludeTools|timeout|(startup|tool)_timeout_(sec|ms)|default_tools_approval_mode"
 )
 _VARIABLE = "([A-Za-z_][A-Za-z0-9_]*)"
+_PROMPTED = re.compile(rf"(\w+ )?{INPUT.pattern}")
+_PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
 
 
 def keys_of(client: Client) -> tuple[str, ...]:
-    return KEYS_OF_CODEX if client is CODEX else KEYS
+    return {CODEX: KEYS_OF_CODEX, OPENCODE: (*KEYS, "oauth")}.get(client, KEYS)
 
 
-def to_flags(client: Client, entry: JsonObject, *, named: bool) -> Flags:
+def network_variables(client: Client) -> list[str]:
+    """Those that Codex heeds for its own connections, but withholds from a program."""
+    if client is not CODEX:
+        return []
+    return [*_PROXIES, *map(str.lower, _PROXIES), "SSL_CERT_FILE", "SSL_CERT_DIR"]
+
+
+def to_flags(client: Client, entry: JsonObject) -> Flags:
     url = _url(client, entry)
-    for key in entry:
-        if key not in keys_of(client) and not _NEUTRAL.fullmatch(key):
+    for key, value in entry.items():
+        is_known = key in keys_of(client) or _NEUTRAL.fullmatch(key)
+        if not is_known or (key == "oauth" and value is not False):
             raise Unfit(f'its "{key}" would be lost, and may be how the client signs in')
     found = [
         ("--url", url),
         *(_codex_headers(entry) if client is CODEX else _headers(client, entry)),
     ]
-    flags = {flag: values for flag in FLAGS if (values := [v for f, v in found if f == flag])}
+    return {flag: values for flag in REMOTE_FLAGS if (values := [v for f, v in found if f == flag])}
+
+
+def check_without_asking(entry: JsonObject, flags: Flags) -> None:
+    """Raise Unfit if only the user can say whether the entry is safe to wire."""
     names = " ".join(header.partition("=")[0] for header in flags.get("--header", []))
-    if not (named or "--token-env" in flags or re.search("auth|key|token|secret", names.lower())):
+    has_credential = "--token-env" in flags or re.search("auth|key|token|secret", names.lower())
+    if not (has_credential or entry.get("oauth") is False):
         raise Unfit("it may rely on the client's own OAuth. If it needs no sign-in, name it")
-    if urlsplit(url).query and not named:
+    if urlsplit(flags["--url"][0]).query:
         raise Unfit("its URL's query would show in the process list. If it is no secret, name it")
-    return flags
 
 
-def from_launch(client: Client, launch: Launch) -> JsonObject:
-    url, token, variables = launch.flags["--url"][-1], launch.token, launch.headers
+def prompted_headers(entry: JsonObject) -> dict[str, str]:
+    """A variable for each header that VS Code asks the user for: it fills `env` in the same way."""
+    headers = _table(entry.get("headers", {})).items()
+    return {_variable_for(name): v for name, v in headers if _PROMPTED.fullmatch(str(v))}
+
+
+def prompted_variables(wired: JsonObject, launch: Launch) -> dict[str, str]:
+    """What `prompted_headers` gave, as the wired entry has it now."""
+    env = wired.get("env", {})
+    return {
+        v: env[v] for name, v in launch.headers.items() if v == _variable_for(name) and v in env
+    }
+
+
+def from_launch(client: Client, launch: Launch, prompted: Mapping[str, str]) -> JsonObject:
+    url, token, variables = launch.url, launch.token, launch.headers
     if client is CODEX:
         entry = {"url": url, "bearer_token_env_var": token, "env_http_headers": variables}
     elif client.references:
-        headers = {name: client.reference(variable) for name, variable in variables.items()}
+        headers = {name: prompted.get(v, client.reference(v)) for name, v in variables.items()}
         if token:
             headers["Authorization"] = f"Bearer {client.reference(token)}"
-        address = {"httpUrl": url} if client is GEMINI else {"type": "http", "url": url}
+        address = {"httpUrl": url} if client is GEMINI else {"type": client.remote_type, "url": url}
         entry = {**address, "headers": headers}
     else:
         raise Unfit(f"{client.title} has no remote form for it")
@@ -68,10 +96,9 @@ def _url(client: Client, entry: JsonObject) -> str:
         path = urlsplit(check_url(url)).path
     except ValueError as error:
         raise Unfit("the guard takes only https:// or loopback URLs with no credentials") from error
-    implies_sse = path.rstrip("/").endswith("/sse") or (client is GEMINI and "httpUrl" not in entry)
-    if kind == "sse" or (kind is None and implies_sse):
+    if kind == "sse" or (kind in (None, "remote") and path.rstrip("/").endswith("/sse")):
         raise Unfit("it uses SSE, and the guard speaks streamable HTTP")
-    if kind not in (None, "http", "streamable-http"):
+    if kind not in (None, client.remote_type, "streamable-http"):
         raise Unfit("its type is not streamable HTTP")
     return url
 
@@ -79,6 +106,9 @@ def _url(client: Client, entry: JsonObject) -> str:
 def _headers(client: Client, entry: JsonObject) -> Iterator[tuple[str, str]]:
     forms = "|".join(re.escape(form).replace("NAME", _VARIABLE) for form in client.references)
     for name, value in _table(entry.get("headers", {})).items():
+        if _PROMPTED.fullmatch(str(value)):
+            yield "--header", f"{name}={_variable_for(name)}"
+            continue
         found = re.fullmatch(f"((?i:Bearer) )?(?:{forms})", str(value))
         if not found or (found[1] and name.lower() != "authorization"):
             example = client.reference("NAME")
@@ -94,6 +124,10 @@ def _codex_headers(entry: JsonObject) -> Iterator[tuple[str, str]]:
         yield "--token-env", _variable(entry["bearer_token_env_var"])
     for name, variable in _table(entry.get("env_http_headers", {})).items():
         yield "--header", f"{name}={_variable(variable)}"
+
+
+def _variable_for(header: str) -> str:
+    return "FOURGATE_HEADER_" + re.sub("[^A-Z0-9]", "_", header.upper())
 
 
 def _table(headers: Json) -> JsonObject:
