@@ -35,7 +35,7 @@ class Plugin(NamedTuple):
         manifest = next(filter(Path.is_file, manifests), manifests[0])
         declared = _read(manifest).get("mcpServers")
         sources = [] if self.client is GEMINI else [".mcp.json"]
-        found = {}
+        found: dict[str, tuple[Path, str, JsonObject]] = {}
         # The manifest holds the servers itself, or names the files that do.
         for source in [*sources, *(declared if isinstance(declared, list) else [declared])]:
             path, table = manifest, source

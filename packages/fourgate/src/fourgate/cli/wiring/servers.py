@@ -94,7 +94,8 @@ class Server:
     @property
     def names(self) -> list[str]:
         """What it can be chosen by."""
-        return [self.name, self.label, *filter(None, [self.guard and self.guard.label])]
+        written = self.guard.label if self.guard else None
+        return [self.name, self.label, written or self.label]
 
 
 def find_servers(choice: Choice) -> tuple[list[Server], list[str]]:
