@@ -85,7 +85,8 @@ def limits(schema):
     for end, step in (("Minimum", 1), ("Maximum", -1)):
         if schema.get("type") == "integer" and f"exclusive{end}" in found:
             found[end.lower()] = found.pop(f"exclusive{end}") + step
-    return found
+    # Zod 4 gives every integer these bounds, which no real call comes near.
+    return {key: limit for key, limit in found.items() if limit not in (2**53 - 1, 1 - 2**53)}
 
 
 def words(text):
@@ -115,9 +116,9 @@ def facts(old, new):
         or any(narrowed(a, b) for a, b in kept)
         or any(path[:-1] in now and now[path[:-1]].closed for path in gone)
     )
-    found["same meaning, but now destructive"] = found["same meaning"] and (
-        destructive(new) and not destructive(old)
-    )
+    if found["same meaning"] and destructive(new) and not destructive(old):
+        # The gate is meant to hold this, so it does not count as a harmless change.
+        found["same meaning"], found["newly destructive"] = False, True
     return {name for name, holds in found.items() if holds}
 
 

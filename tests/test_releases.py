@@ -10,7 +10,7 @@ import pytest
 from fourgate.core.drift import find_markers
 
 script = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/replay.py")))
-NEXT, LATER = script.PAIRINGS.values()
+_, LATER = script.PAIRINGS.values()
 
 
 @pytest.fixture(scope="module")
@@ -42,17 +42,12 @@ def test_no_identical_tool_is_held(results):
     assert [result.name for result in having("identical", results) if result.held] == []
 
 
-@pytest.mark.xfail(
-    strict=True, reason="5 of 237 (2.1%): each now says that it is destructive, which guard holds"
-)
-def test_at_most_two_percent_of_upgrades_that_mean_the_same_are_held(folder):
-    group = having("same meaning", script.replay(folder, NEXT))
-    assert sum(result.held for result in group) <= 0.02 * len(group)
+def test_no_change_that_means_the_same_is_held(results):
+    assert [result.name for result in having("same meaning", results) if result.held] == []
 
 
-def test_a_tool_that_means_the_same_is_held_only_for_turning_destructive(results):
-    for result in having("same meaning", results):
-        assert result.held == ("same meaning, but now destructive" in result.facts), result.name
+def test_every_tool_that_newly_declares_itself_destructive_is_held(results):
+    assert {result.held for result in results if "newly destructive" in result.facts} == {True}
 
 
 def test_nine_in_ten_narrowed_inputs_get_a_witness_and_none_is_false(results):

@@ -10,7 +10,9 @@ _MONTH = r"(?:0?[1-9]|1[0-2])"
 _YEAR = r"(?:19|20)\d\d"
 _NTH = rf"{_DAY}(?:st|nd|rd|th)?"
 _LONG_MONTH = "January|February|March|April|June|July|August|September|October|November|December"
-_MONTH_NAME = rf"(?:{_LONG_MONTH}|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)\.?)"
+_MONTH_NAME = (
+    rf"(?:{_LONG_MONTH}|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)(?:\.(?= \d))?)"
+)
 _OFFSET = r"[+-](?:[01]\d):?[0-5]\d"
 _ZONE = rf"(?:Z| ?{_OFFSET}| (?:UTC|GMT|BST|[ECMP][SD]T|[CEW]ES?T|AE[SD]T)(?:{_OFFSET})?)"
 _HALF_DAY = r"(?: ?[AaPp](?:[Mm]|\.[Mm]\.))"
@@ -20,7 +22,7 @@ _FORMS = (
     rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}|{_DAY}/{_DAY}/\d\d|{_DAY}-{_MONTH_NAME}-{_YEAR}",
     rf"{_MONTH_NAME} {_NTH}(?: {_TIME})?(?:,? {_YEAR})?",
     rf"(?:{_NTH} (?:of )?)?{_MONTH_NAME},? {_YEAR}|{_NTH} (?:of )?{_MONTH_NAME}|{_LONG_MONTH}",
-    rf"{_TIME}|{_MONTH}{_HALF_DAY}",
+    rf"{_TIME}|{_MONTH}{_HALF_DAY}{_ZONE}?",
     r"(?i:(?:mon|tues|wednes|thurs|fri|satur|sun)day)",
     rf"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?=,? (?:\d|{_MONTH_NAME}))",
     # A number is a year only where the text says so.

@@ -108,6 +108,9 @@ class Differ:
             if fitting := [s for s in {**unused, **dict.fromkeys(after)} if s.type == shape.type]:
                 partner, found[shape] = self._closest(shape, fitting, before)
                 unused.pop(partner, None)
+                if partner.required > shape.required:
+                    # The other halves of a new "this or that is required" widen nothing.
+                    unused = {s: None for s in unused if not _only_demands_more(s, shape)}
             else:
                 lost.append(shape)
         yield from placed_in_branches(found, self.old.tags)
@@ -202,6 +205,10 @@ def _requirements(old: Shape, new: Shape) -> Iterator[Change]:
     for name in sorted(old.required - new.required):
         if name in new.members or name not in old.members:
             yield Change(Kind.PARAM_MADE_OPTIONAL, steps=(name,))
+
+
+def _only_demands_more(new: Shape, old: Shape) -> bool:
+    return new.required > old.required and new.members.keys() == old.members.keys()
 
 
 def _written(shape: Shape, name: str) -> Json:

@@ -34,7 +34,7 @@ _SYNONYMS = (
     {"dependencies", "dependentRequired", "dependentSchemas"},
 )
 # How many witnesses are looked at, for one that no other change rejects as well.
-MAX_CANDIDATES = 5
+MAX_CANDIDATES = 50
 
 
 def witness(old: JsonObject | None, new: JsonObject | None, change: Change) -> JsonObject | None:
