@@ -201,10 +201,10 @@ def test_with_nowhere_to_keep_pins_only_a_monitor_starts(start, read_only):
     [
         ("npx -y @a/files@1 --token=hunter2", "pnpm dlx @a/files@2 /notes", "files"),
         ("/opt/Cellar/gh-mcp/0.5.0/gh-mcp stdio", "/opt/Cellar/gh-mcp/0.6.1_1/gh-mcp", "gh-mcp"),
-        ("https://me:hunter2@a.example/hunter2?k=1", "npx mcp-remote https://a.example/hunter2", "a-example"),
+        ("https://me:key@a.test/key?k=1", "npx mcp-remote https://a.test/key", "a-test"),
         ("python -c run('hunter2')", "python3 -c run('hunter2') more", "server"),
     ],
-)  # fmt: skip
+)
 def test_key_belongs_to_the_server_and_holds_no_argument(one, other, name):
     key = pin_key(None, one.split())
     assert key == pin_key(None, other.split()) != pin_key(None, ["npx", "@b/files"])

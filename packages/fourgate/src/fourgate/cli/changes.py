@@ -11,6 +11,7 @@ from fourgate.core.drift import Line, Risk
 STYLES = {
     "plain": "",
     "title": "bold",
+    "aside": "dim",
     "removed": "red",
     "added": "green",
     Risk.BREAKING: "bold red",

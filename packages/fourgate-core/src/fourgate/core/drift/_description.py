@@ -18,12 +18,14 @@ MAX_WITNESSES = 25
 MAX_WORDS_MATCHED = 2000
 CONTEXT_WORDS = 8
 
+_NEW_PARAMETERS = (ChangeKind.ADDED_OPTIONAL_PARAM, ChangeKind.ADDED_REQUIRED_PARAM)
+
 
 class Span(NamedTuple):
     """A piece of a line, safe to print. Its `role` says how to colour it."""
 
     text: str
-    role: Risk | Literal["plain", "removed", "added", "title"] = "plain"
+    role: Risk | Literal["plain", "removed", "added", "title", "aside"] = "plain"
 
 
 class Line(NamedTuple):
@@ -62,16 +64,20 @@ def describe(
     old: JsonObject | None, new: JsonObject | None, changes: Iterable[Change]
 ) -> Iterator[Line]:
     """Each change with what was and what is, and its witness. No new text is cut short."""
+    last_witness = None
     for change, arguments in with_witnesses(old, new, changes):
         kind, place = change.kind, ": ".join(filter(None, [change.path, change.detail]))
         heading = f" ({kind.risk}) {printable(place)}".rstrip()
         yield Line(1, (Span(kind.value, kind.risk), Span(heading)))
         if kind is ChangeKind.TOOL_ADDED and isinstance(change.after, dict):
-            yield from (Line(2, (Span(f"+ {text}", "added"),)) for text in _outline(change.after))
+            yield from _outline(change.after)
+        elif kind in _NEW_PARAMETERS and change.after is not None:
+            yield _parameter("", change.after)
         else:
             yield from describe_values(change.before, change.after)
-        if arguments is not None:
-            yield Line(2, (Span(f"accepted before, rejected now: {quoted(arguments)}"),))
+        if arguments is not None and quoted(arguments) != last_witness:
+            last_witness = quoted(arguments)
+            yield Line(2, (Span(f"accepted before, rejected now: {last_witness}", "aside"),))
 
 
 def describe_values(before: Json, after: Json) -> Iterator[Line]:
@@ -94,16 +100,25 @@ def _lines(value: Json) -> list[str]:
     return [] if value is None else [quoted(value)]
 
 
-def _outline(tool: JsonObject) -> Iterator[str]:
+def _outline(tool: JsonObject) -> Iterator[Line]:
     """All of a new tool: its description, a line for each parameter, and then the rest."""
     rest = {key: value for key, value in tool.items() if key != "name"}
-    yield from _lines(rest.pop("description", None))
+    yield from describe_values(None, rest.pop("description", None))
     schema = rest.get("inputSchema")
     if isinstance(schema, dict) and isinstance(schema.get("properties"), dict):
-        for name, parameter in schema["properties"].items():
-            yield f"{quoted(name)}: {quoted(parameter)}"
+        yield from (_parameter(f"{quoted(name)}: ", s) for name, s in schema["properties"].items())
         rest["inputSchema"] = {key: value for key, value in schema.items() if key != "properties"}
-    yield from (f"{printable(key)} {quoted(value)}" for key, value in rest.items())
+    for key, value in rest.items():
+        yield Line(2, (Span("+ ", "added"), Span(f"{printable(key)} {quoted(value)}")))
+
+
+def _parameter(label: str, schema: Json) -> Line:
+    """A new parameter, with its description taken out of the JSON so that it is easy to read."""
+    if not isinstance(schema, dict) or not isinstance(schema.get("description"), str):
+        return Line(2, (Span(f"+ {label}{quoted(schema)}", "added"),))
+    rest = {key: value for key, value in schema.items() if key != "description"}
+    words = printable(schema["description"])
+    return Line(2, (Span(f"+ {label}{words} ", "added"), Span(quoted(rest))))
 
 
 def _changed_words(before: str, after: str) -> Iterator[Span]:
