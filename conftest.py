@@ -1,3 +1,5 @@
+import os
+
 import pytest
 
 from support.api import Api
@@ -15,6 +17,14 @@ def _no_keyring_or_browser(monkeypatch):
     """No test touches the keyring of whoever runs it, or opens their browser."""
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
     monkeypatch.setenv("BROWSER", "no-such-browser")
+
+
+@pytest.fixture(autouse=True)
+def _not_an_agents_shell(monkeypatch):
+    """The tests approve changes as a person does, even when an agent runs them."""
+    for name in list(os.environ):
+        if name.startswith(("CLAUDECODE", "CODEX_", "GEMINI_CLI", "OPENCODE")) or "_AGENT" in name:
+            monkeypatch.delenv(name)
 
 
 @pytest.fixture

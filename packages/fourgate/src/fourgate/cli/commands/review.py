@@ -25,7 +25,7 @@ def command(server: str | None, pins: Path | None) -> None:
     """Read and approve what awaits a person, worst first. Exits 1 if anything is left."""
     store = PinStore(pins)
     refuse_agents(store.review_command())
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+    if not has_terminal():
         raise FourgateError(
             "review needs a terminal. In a script, use `fourgate pins diff` and then "
             "`fourgate pins approve --yes`."
@@ -43,3 +43,7 @@ def command(server: str | None, pins: Path | None) -> None:
         click.echo("A frozen guard records nothing. `fourgate pins add` brings up what it holds.")
     echo_faults(faults)
     sys.exit(2 if faults else 1 if left else 0)
+
+
+def has_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stdout.isatty()
