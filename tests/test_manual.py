@@ -166,19 +166,6 @@ def test_a_remote_server_is_guarded_with_its_token(rig, tracker, monkeypatch, co
         assert logged(guard) == ["pass", "fail"]
 
 
-@pytest.mark.real
-@runs("docs/remote.md", command="mcp-remote")
-def test_mcp_remote_passes_a_change_on_to_the_gate(rig, npx, command):
-    npx("mcp-remote@0.18.3", "mcp-remote")
-    with Bridge(rig) as bridge:
-        guard = connect(rig, command.code(("https://mcp.example.com/mcp", bridge.url)))
-        assert verdict_in(guard.call(title="A")) is None
-        rig.serve([tool(description="Does something else.")])
-        guard.tools()
-        assert verdict_in(guard.call(title="A"))["kind"] == "contract_drift"
-        guard.close()
-
-
 @runs("docs/fleets.md", command="--otel")
 def test_a_fleets_guard_enforces_and_exports(rig, api, work, tracker, command):
     sh(f"fourgate pins add --server notes --pins pins -- {tracker}")

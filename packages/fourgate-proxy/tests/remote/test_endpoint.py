@@ -55,7 +55,9 @@ def exchange(remote, *methods):
         upstream = remote.open(frames.put_nowait, lambda: None, ())
         for method in methods or ["ping"]:
             upstream.send(request(method))
-            answers.append(await frames.get())
+            while b"list_changed" in (frame := await frames.get()):
+                pass
+            answers.append(frame)
         await upstream.stop()
         return answers if methods else answers[0]
 
@@ -233,3 +235,100 @@ def test_a_pause_holds_answers_back_and_unsent_frames_congest():
 def test_httpx_is_not_imported_until_a_url_is_opened():
     code = "import sys; from fourgate.proxy import Remote; sys.exit('httpx' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def error(code, message, request_id=None):
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
+
+
+class Forgetful:
+    """Numbers its sessions. After the call `forget` it gives `refusal` in the first one."""
+
+    def __init__(self, refusal):
+        self.refusal, self.sessions, self.forgot, self.calls = refusal, 0, False, []
+
+    def __call__(self, request):
+        message, session = request.message, request.headers["Mcp-Session-Id"]
+        if request.verb != "POST":
+            return Reply(405)
+        if message["method"] == "initialize":
+            self.sessions += 1
+            result = {"id": message["id"], "result": {}}
+            return Reply(200, result, {"Mcp-Session-Id": str(self.sessions)})
+        self.forgot |= message["method"] == "forget"
+        if self.forgot and session == "1" and (refusal := self.refusal(message)):
+            return refusal
+        if message["method"] == "tools/call":
+            self.calls.append(session)
+        return Reply(200, {"id": message["id"], "result": {}}) if "id" in message else Reply(202)
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        lambda _: Reply(401, b"Unauthorized: Session not found"),
+        lambda _: Reply(401),
+        lambda _: Reply(410),
+        lambda _: Reply(500, b"Sitzung unbekannt"),
+        lambda message: Reply(200, error(-32000, "Session has ended", message["id"])),
+    ],
+)
+def test_a_lost_session_is_renewed_however_the_server_says_so(refusal):
+    with Server(state := Forgetful(refusal)) as server:
+        exchange(Remote(server.url), "initialize", "forget", "ping", "tools/call")
+    assert state.calls == ["2"]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        Reply(500, b"unknown session"),
+        Reply(200, error(-32000, "No such browser session", 1)),
+        Reply(404, error(-32602, "Session not found", 1)),
+    ],
+)
+def test_a_session_that_still_works_is_kept(refusal):
+    state = Forgetful(lambda message: message["method"] == "forget" and refusal)
+    with Server(state) as server:
+        exchange(Remote(server.url), "initialize", "forget", "tools/call")
+    assert (state.calls, state.sessions) == (["1"], 1)
+
+
+def test_a_session_outlives_a_moment_in_which_the_server_is_down():
+    refusals = [Reply(503)] * 2
+    with Server(state := Forgetful(lambda _: refusals and refusals.pop())) as server:
+        exchange(Remote(server.url), "initialize", "forget", "tools/call")
+    assert state.calls == ["1"]
+
+
+@pytest.mark.parametrize("status", [200, 400])
+@pytest.mark.parametrize("request_id", [None, "server-error"])
+def test_an_error_that_lacks_the_requests_id_is_still_the_servers_answer(status, request_id):
+    with Server(Reply(status, error(-32602, "Invalid params", request_id))) as server:
+        assert json.loads(exchange(Remote(server.url))) == error(-32602, "Invalid params", 1)
+
+
+def test_a_subscription_that_the_server_cancels_gets_no_error():
+    notice = b'{"method":"notifications/cancelled","params":{"requestId":1}}'
+
+    def answer(request):
+        listens = request.message["method"] == "subscriptions/listen"
+        return Reply(200, b"data: %b\n\n" % notice, EVENTS) if listens else Reply(200, PONG)
+
+    with Server(answer) as server:
+        frames = exchange(Remote(server.url), "subscriptions/listen", "ping")
+    assert frames == [notice + b"\n", PONG + b"\n"]
+
+
+def test_an_optional_header_is_left_out_while_its_variable_is_unset(monkeypatch):
+    monkeypatch.setenv("SET", "1")
+    with Server(Reply(200, PONG)) as server:
+        exchange(Remote(server.url, headers={"X-Set": "SET?", "X-Unset": "NOT_SET?"}))
+    assert [name for name in server.requests[0].headers if name.startswith("X-")] == ["X-Set"]
+
+
+def test_a_request_that_names_no_revision_stays_in_the_clients_era():
+    with Server(Reply(200, PONG)) as server:
+        exchange(Remote(server.url), "server/discover", "tools/list", "initialize", "tools/list")
+    versions = [request.headers["MCP-Protocol-Version"] for request in server.requests]
+    assert versions == ["2026-07-28", "2026-07-28", None, None]

@@ -39,7 +39,7 @@ async def _sign_in(remote: Remote, terminal: Terminal, again: bool) -> bool:
 
 async def _list_tools(remote: Remote) -> None:
     async with connect(remote) as session:
-        if "tools" in session.greeting.get("capabilities", {}):
+        if "tools" in (session.greeting.get("capabilities") or {}):
             await session.list_tools()
 
 

@@ -8,8 +8,8 @@ import click
 
 from fourgate.cli import authoring
 from fourgate.cli.options import PATH, TAKES_A_COMMAND
-from fourgate.cli.target import required
-from fourgate.proxy import Command, Remote, Target
+from fourgate.cli.target import required, sign_in_options
+from fourgate.proxy import Command, Remote, SignIn, Target
 from fourgate.scan.draft import Brief, Drafter
 
 
@@ -44,6 +44,7 @@ from fourgate.scan.draft import Brief, Drafter
 # Not target_options: as in init, --token-env is the reader's credential.
 @click.option("--url", metavar="URL", help="A Streamable HTTP server, in place of a command.")
 @click.option("--server-token-env", metavar="NAME", help="The variable with that server's token.")
+@sign_in_options
 @click.argument("launch", nargs=-1, type=click.UNPROCESSED, metavar="(--url URL | -- CMD...)")
 def command(folder: Path, **given: Any) -> None:
     """Draft a tool's contract from one marked write, and prove it with reads.
@@ -59,7 +60,7 @@ def command(folder: Path, **given: Any) -> None:
         raise click.UsageError("--token-env goes with --readback-url or --openapi.")
     plain = "tool test_account readback_url openapi base_url read_tool token_env timeout"
     brief = Brief(
-        target=_target(given["url"], given["server_token_env"], given["launch"]),
+        target=_target(given["url"], given["server_token_env"], given["sign_in"], given["launch"]),
         folder=folder,
         existing=authoring.existing(given),
         arguments=authoring.arguments(given),
@@ -70,12 +71,16 @@ def command(folder: Path, **given: Any) -> None:
     Drafter(brief, _say).run()
 
 
-def _target(url: str | None, token_env: str | None, launch: tuple[str, ...]) -> Target:
+def _target(
+    url: str | None, token_env: str | None, sign_in: SignIn, launch: tuple[str, ...]
+) -> Target:
     if url and launch:
         raise click.UsageError("give either --url or a command, not both.")
-    if token_env and not url:
-        raise click.UsageError("--server-token-env goes with --url.")
-    return Remote(url, token_env, {}) if url else required(Command(launch) if launch else None)
+    if url:
+        return Remote(url, token_env, {}, sign_in)
+    if token_env or sign_in != SignIn():
+        raise click.UsageError("--server-token-env goes with --url, as do the options to sign in.")
+    return required(Command(launch) if launch else None)
 
 
 def _say(line: str) -> None:

@@ -19,7 +19,7 @@ from fourgate.cli.pin_sets import (
     safe_name,
     title,
 )
-from fourgate.cli.target import required, target_options
+from fourgate.cli.target import required, sign_in_flags, target_options
 from fourgate.core import FourgateError, Json, JsonObject, one_line
 from fourgate.core.drift import Posture
 from fourgate.proxy import Remote, Target, connect
@@ -290,7 +290,7 @@ def _outline(target: Target) -> str:
     words = ["--url", "URL", *(["--token-env", target.token_env] if target.token_env else [])]
     for name, variable in target.headers.items():
         words += ["--header", f"{name}={variable}"]
-    return shlex.join(words)
+    return shlex.join([*words, *sign_in_flags(target.sign_in)])
 
 
 async def _fetch(target: Target) -> tuple[list[Json], str | None]:

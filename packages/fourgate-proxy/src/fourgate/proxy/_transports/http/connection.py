@@ -42,6 +42,7 @@ class Connection:
         self._listings: set[Exchange] = set()
         self._ahead: Exchange | None = None  # what later frames must not overtake
         self._version: Json = None  # of the latest request, if that was stateless
+        self._shook_hands = False
         self._backlog = 0
         self._input_ended = self.ended = False
 
@@ -55,10 +56,13 @@ class Connection:
         exchange = Exchange(frame)
         if exchange.method == "notifications/cancelled" and not self._cancel(exchange):
             return
+        # A message that names no revision stays in the client's era, where the server can say
+        # what it lacks. Only the handshake leads out of the stateless era.
+        if exchange.version is None and not (self._shook_hands and exchange.ids):
+            exchange.version = None if exchange.method == "initialize" else self._version
         if exchange.ids:
             self._version = exchange.version
-        else:
-            exchange.version = self._version
+        self._shook_hands |= exchange.method == "initialize"
         # A response never waits: the server may need it to finish what is ahead.
         ahead = None if exchange.is_response or exchange.method == "initialize" else self._ahead
         if exchange.method == "initialize" or (exchange.method and not exchange.ids):

@@ -4,7 +4,7 @@ import asyncio
 
 from fourgate.core import Json, JsonObject
 from fourgate.proxy._jsonrpc.framing import parse
-from fourgate.proxy._jsonrpc.mcp import VERSION_KEY
+from fourgate.proxy._jsonrpc.mcp import CAPABILITIES_KEY, STATELESS_VERSION, VERSION_KEY
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy._jsonrpc.pending import Pending, Request
 from fourgate.proxy._transports.http.endpoint import Stream
@@ -24,7 +24,11 @@ class Exchange:
         message = document if isinstance(document, dict) else {}
         self.method: str = str(message.get("method", ""))
         self.params = object_at(message, "params")
-        self.version: Json = object_at(self.params, "_meta").get(VERSION_KEY)
+        meta = object_at(self.params, "_meta")
+        # The stateless revision that it is sent in, or None in the handshake era.
+        self.version: Json = meta.get(VERSION_KEY)
+        if self.version is None and (CAPABILITIES_KEY in meta or self.method == "server/discover"):
+            self.version = STATELESS_VERSION
         self.owed = Pending()
         self.writes = False
         for member in messages_in(document):

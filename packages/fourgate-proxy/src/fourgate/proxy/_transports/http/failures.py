@@ -96,11 +96,11 @@ def failure_of(response: httpx.Response, body: bytes) -> Failure:
     cause = status_text(status) + (f" ({_ADVICE[status]})" if status in _ADVICE else "")
     # A gateway may give these two for a request that it has already passed on.
     refused = response.is_client_error and status not in (408, 499)
-    challenge = _bearer_challenge(response.headers.get("www-authenticate", ""))
+    challenge = bearer_challenge(response.headers.get("www-authenticate", ""))
     return Failure(cause, refused, status, body, challenge)
 
 
-def _bearer_challenge(header: str) -> Challenge | None:
+def bearer_challenge(header: str) -> Challenge | None:
     schemes: dict[str, dict[str, str]] = {}
     parameters: dict[str, str] = {}
     for found in _SCHEME_OR_PARAMETER.finditer(header):

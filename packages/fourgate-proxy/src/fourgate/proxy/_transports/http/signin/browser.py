@@ -76,7 +76,7 @@ class Callback(ThreadingTCPServer):
         with suppress(TimeoutError):
             async with asyncio.timeout(CONSENT_SECONDS):
                 while self._response is None:
-                    if not by_hand and (browser is None or browser.poll()):
+                    if not by_hand and (browser is None or browser.returncode):
                         if not terminal:
                             raise SignInError("no browser can be opened here")
                         terminal.say(_BY_HAND)
@@ -118,7 +118,7 @@ def _open(url: str, environment: Mapping[str, str]) -> "subprocess.Popen[bytes] 
         return None
     # `webbrowser` runs in a process of its own, because the browser would inherit the guard's
     # stdin and stdout, which carry the protocol. Without TERM it picks no text-mode browser.
-    return subprocess.Popen(
+    process = subprocess.Popen(
         [sys.executable, "-I", "-c", _OPEN, url],
         stdin=subprocess.DEVNULL,
         stdout=subprocess.DEVNULL,
@@ -126,3 +126,6 @@ def _open(url: str, environment: Mapping[str, str]) -> "subprocess.Popen[bytes] 
         env={name: value for name, value in environment.items() if name != "TERM"},
         **host.OWN_GROUP,
     )
+    # It may last as long as the browser does, so nothing else waits for it.
+    threading.Thread(target=process.wait, daemon=True).start()
+    return process
