@@ -13,6 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Request:
     path: str  # as it was sent, with the query
     headers: Message  # looked up in any case
+    method: str = "GET"
+    body: bytes = b""
 
 
 @dataclass
@@ -67,7 +69,8 @@ class _Handler(BaseHTTPRequestHandler):
             super().handle()
 
     def do_GET(self):
-        request = Request(self.requestline.split()[1], self.headers)
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.requestline.split()[1], self.headers, self.command, sent)
         self.server.requests.append(request)
         reply = self.server.answer(request)
         if self.server.closing.wait(reply.delay):
@@ -85,9 +88,7 @@ class _Handler(BaseHTTPRequestHandler):
         for chunk in chunks:
             self.wfile.write(chunk)
 
-    def do_POST(self):
-        self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        self.do_GET()
+    do_POST = do_PATCH = do_DELETE = do_GET
 
     def log_message(self, *args):
         pass

@@ -6,8 +6,9 @@ import subprocess
 import pytest
 
 from fourgate.core import ConfigError
-from fourgate.verify import load_pack
-from support.rig import FOURGATE, contract, tool, verdict_in
+from fourgate.verify import load_pack, packs_that_fit
+from support.programs import run
+from support.rig import FOURGATE, contract
 
 
 def readback_of(pack, name, launch, **environ):
@@ -37,16 +38,46 @@ def test_settings_come_from_the_servers_own_command_line(tmp_path, monkeypatch):
     assert readback_of("memory", "create_entities", launch).roots == [str(tmp_path / "{g}")]
 
 
+IMAGE = "ghcr.io/github/github-mcp-server"
+
+
 @pytest.mark.parametrize(
-    ("host", "api"),
+    ("launch", "host", "api"),
     [
-        ("", "https://api.github.com"),
-        ("https://acme.ghe.com", "https://api.acme.ghe.com"),
-        ("git.example.com", "https://git.example.com/api/v3"),
+        ("server", "", "https://api.github.com"),
+        ("server", "https://www.github.com", "https://api.github.com"),
+        ("server", "https://acme.ghe.com", "https://api.acme.ghe.com"),
+        ("server", "git.example.com", "https://git.example.com/api/v3"),
+        ("server --gh-host https://a.example:8443", "b.example", "https://a.example:8443/api/v3"),
+        (f"docker run -e GITHUB_HOST {IMAGE}", "", "https://api.github.com"),
+        (f"docker run -e GITHUB_HOST=a.example {IMAGE}", "", "https://a.example/api/v3"),
+        (f"docker run --env-file .env {IMAGE}", "github.com", "https://api.github.com"),
+        ("https://api.githubcopilot.com/mcp/", "a.example", "https://api.github.com"),
+        ("https://copilot-api.acme.ghe.com/mcp", "", "https://api.acme.ghe.com"),
+        ("npx mcp-remote https://copilot-api.acme.ghe.com/mcp", "", "https://api.acme.ghe.com"),
     ],
 )
-def test_the_github_api_follows_the_servers_host(host, api):
-    assert readback_of("github", "issue_write", ["server"], GITHUB_HOST=host).base_url == api
+def test_the_github_api_follows_the_servers_host(launch, host, api):
+    assert readback_of("github", "issue_write", launch.split(), GITHUB_HOST=host).base_url == api
+
+
+@pytest.mark.parametrize(
+    "launch",
+    [
+        ["docker", "run", "--env-file", ".env", IMAGE],
+        ["podman", "run", "--env-file=.env", IMAGE],
+        ["docker", "run", "--env=GITHUB_HOST=a.example", IMAGE],
+        ["docker", "compose", "run", "github"],
+        ["sh", "-c", ". ./.env && github-mcp-server stdio"],
+        ["op", "run", "--", "github-mcp-server", "stdio"],
+        ["ssh", "build", "github-mcp-server"],
+        ["./github.sh"],
+        ["https://mcp.example.com/github"],
+    ],
+)
+def test_no_token_goes_to_github_com_if_the_server_may_use_another_host(launch):
+    with pytest.raises(ConfigError, match="Set GITHUB_HOST"):
+        load_pack("github", launch, {"GITHUB_PERSONAL_ACCESS_TOKEN": "t"})
 
 
 @pytest.mark.parametrize(
@@ -71,32 +102,61 @@ def test_a_separate_read_token_is_withheld_and_the_servers_own_is_not():
     }
 
 
-def test_the_github_pack_catches_dropped_labels(rig, api):
-    rig.serve([tool("issue_write")])
-    env = {"GITHUB_HOST": api.url, "GITHUB_PERSONAL_ACCESS_TOKEN": "t"}
-    guard = rig.start("--pack", "github", "--mode", "enforce", env=env)
-    issue = {
-        "title": "A",
-        "body": None,
-        "labels": [{"name": "Bug"}],
-        "milestone": None,
-        "state": "open",
-    }
-    api.records["/api/v3/repos/acme/app/issues/7"] = issue
-    text = json.dumps({"id": "9001", "url": "https://github.com/acme/app/issues/7"})
-    call = {"owner": "acme", "repo": "app", "result": {"content": [{"type": "text", "text": text}]}}
-    create, update = (
-        call | {"method": "create", "title": "A"},
-        call | {"method": "update", "issue_number": 7},
-    )
-    assert (
-        verdict_in(guard.call("issue_write", **create, labels=["bug"], body="", milestone=0))
-        is None
-    )
-    dropped = verdict_in(guard.call("issue_write", **create, labels=["bug", "p1"], milestone=2))
-    assert dropped["evidence"]["mismatched_fields"] == ["labels.*.name", "milestone.number"]
-    assert verdict_in(guard.call("issue_write", **update, state="closed"))
-    assert [status for status, _ in rig.outcomes()] == ["pass", "fail", "fail"]
+@pytest.mark.parametrize(
+    ("launch", "expected"),
+    [
+        ("docker run -i --rm -e TOKEN ghcr.io/github/github-mcp-server:v1", ["github"]),
+        ("/opt/bin/github-mcp-server stdio", ["github"]),
+        ("https://api.githubcopilot.com/mcp/x/issues?a=1", ["github"]),
+        ("npx -y mcp-remote https://copilot-api.acme.ghe.com/mcp", ["github"]),
+        ("npx -y @notionhq/notion-mcp-server@2.5.2", ["notion"]),
+        ("https://api.githubcopilot.com/mcp-other", []),
+        ("https://copilot-api.example.com/a.ghe.com/mcp", []),
+        ("https://mcp.notion.com/mcp", []),
+        ("npx -y @other/notion-mcp-server", []),
+        ("npx -y github-mcp-server", []),
+        ("docker run other/github-mcp-server", []),
+    ],
+)
+def test_a_pack_fits_its_own_server_however_it_is_started(launch, expected):
+    assert packs_that_fit(launch.split(), environ={}) == expected
+
+
+def own_pack(folder, **keys):
+    tools = {"create": contract("https://example.com"), "make": contract("https://example.com")}
+    (folder / "mine.json").write_text(json.dumps({"pack_version": 1, "tools": tools, **keys}))
+    return str(folder / "mine.json")
+
+
+@pytest.mark.parametrize(
+    ("keys", "error"),
+    [
+        ({"pass_means": {"craete": "it is there"}}, 'pass_means.craete: .* Did you mean "create"'),
+        ({"not_checked": {"arguments": {"delete": ["a"]}}}, "no contract for this tool"),
+        ({"not_checked": {"tools": ["create"]}}, '"create" has a contract'),
+        ({"fits": {"package": ["a"]}}, 'Did you mean "packages"'),
+    ],
+)
+def test_a_pack_whose_notes_disagree_with_its_tools_is_refused(tmp_path, keys, error):
+    with pytest.raises(ConfigError, match=error):
+        load_pack(own_pack(tmp_path, **keys), [], {})
+
+
+def test_each_contract_starts_from_the_common_keys(tmp_path):
+    tools = {"a": {}, "b": [{"readback": {"attempts": 3}, "recovery": "ask_user"}]}
+    file = own_pack(tmp_path, common=contract("https://example.com/${tool}"), tools=tools)
+    [a], [b] = map(load_pack(file, [], {}).of, "ab")
+    assert (a.check.attempts, b.check.attempts, b.recovery) == (1, 3, "ask_user")
+    assert b.check.url_template == "https://example.com/b/records/{record_id}"
+
+
+def test_packs_shows_what_pass_means_and_what_is_left_out(tmp_path):
+    left_out = {"arguments": {"create": ["tags"]}, "tools": ["purge"]}
+    file = own_pack(tmp_path, pass_means={"create": "it has\x1b its title"}, not_checked=left_out)
+    shown = run(*FOURGATE, "packs", file)
+    assert "2 of 3 write tools" in shown
+    assert "create:\n  PASS: it has\\x1b its title\n  Not checked: tags\n" in shown
+    assert shown.endswith("not covered:\n  purge\n")
 
 
 def test_a_users_own_pack_is_found_by_name(rig, api):

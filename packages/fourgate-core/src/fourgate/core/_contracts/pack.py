@@ -48,7 +48,9 @@ class Fits(Spec):
             return any(re.match(rf"{pattern}(/|$)", server.name) for pattern in patterns)
         if server.kind == "image":
             return server.name in self.images
-        return _spelling(server.short_name) in map(_spelling, [*self.packages, *self.programs])
+        # Anyone may publish a package under a program's name. A Python module counts as a package.
+        programs = [name for name in self.programs if server.kind == "path" or "-" not in name]
+        return _spelling(server.short_name) in map(_spelling, [*self.packages, *programs])
 
 
 def _spelling(name: str) -> str:
@@ -77,9 +79,12 @@ class Pack(Spec):
 
     @model_validator(mode="after")
     def _notes_agree_with_the_tools(self) -> Self:
-        notes = {"pass_means": self.pass_means, "not_checked.arguments": self.not_checked.arguments}
-        for place, by_tool in notes.items():
-            for tool in sorted(by_tool.keys() - self.tools.keys()):
+        noted = {
+            "pass_means": {*self.pass_means},
+            "not_checked.arguments": {*self.not_checked.arguments},
+        }
+        for place, tools in noted.items():
+            for tool in sorted(tools - self.tools.keys()):
                 advice = nearest(tool, [*self.tools])
                 raise fault(f"{place}.{tool}", f"the pack has no contract for this tool. {advice}")
         for tool in sorted(self.tools.keys() & self.not_checked.tools):

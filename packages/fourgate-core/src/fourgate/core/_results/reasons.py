@@ -96,6 +96,12 @@ class Reason(StrEnum):
         'Give the field in unclear_fields a match that decides: "words" for markup or entities, '
         '"number" for a decimal, "json" for JSON in a text, "instant" with "zone" for a time.',
     )
+    CHANGE_NOT_PROMISED = (
+        "change_not_promised",
+        "A field differs from what was sent, but the system may set such a value aside by design, "
+        "as it does an empty text or a suggestion.",
+        "Look at the field that unclear_fields names.",
+    )
     RECORD_ID_REUSED = (
         "record_id_reused",
         "The reply gave the id that an earlier call with other arguments got, and no compared "
@@ -211,6 +217,12 @@ class Reason(StrEnum):
         "readback_unauthorized",
         "The system of record refused the read credential (401 or 403).",
         "Renew the credential, or give it read access.",
+    )
+    CONTAINER_NOT_VISIBLE = (
+        "container_not_visible",
+        "The record was not found, but the read credential may not see the place where it belongs.",
+        "Give the credential access to that repository or page. Only its author sees a pending "
+        "review.",
     )
     READBACK_RATE_LIMITED = (
         "readback_rate_limited",

@@ -9,7 +9,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fourgate.core import Contract, Json, RecordReadback, Sources, Values
+from fourgate.core import Contract, Json, RecordReadback, Sources, Values, VerifierCommand
 
 MAX_REMEMBERED = 10_000
 _NO_PART_OF_THE_ADDRESS = {
@@ -34,7 +34,8 @@ def claims_of(contract: Contract, items: Sequence[tuple[Sources, Values]]) -> It
         return
     address = _digest(contract.check.model_dump(exclude=_NO_PART_OF_THE_ADDRESS))
     arguments = _digest(items[0][0].arguments)
-    for sources, values in items:
+    for sources, extracted in items:
+        values = _without_whole_arguments(contract, extracted)
         # An id may be a number in one reply and a text in the next.
         named = [str(values.get(name)) for name in (*ids, *contract.check.locators)]
         compared = {key: _digest(value) for key, value in _compared(contract, values)}
@@ -65,6 +66,16 @@ class ReplyIds:
         """Forget a claim that proved false: the record does not hold its values."""
         if (latest := self._latest.get(claim.record)) and latest.call == claim.call:
             del self._latest[claim.record]
+
+
+def _without_whole_arguments(contract: Contract, values: Values) -> Values:
+    """A pack's code is handed all the arguments, and an earlier record may satisfy any of them."""
+    if isinstance(contract.check, VerifierCommand):
+        return values
+    whole = {
+        n for n, each in contract.extract.items() if (each.source, each.path) == ("arguments", "")
+    }
+    return {name: value for name, value in values.items() if name not in whole}
 
 
 def _compared(contract: Contract, values: Values) -> Iterator[tuple[str, Json]]:

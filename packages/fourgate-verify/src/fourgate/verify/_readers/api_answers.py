@@ -31,10 +31,10 @@ async def judge_answer(
         judge = partial(readback.judge, body, values, paged=paged)
         outcome = await in_thread_if_large(judge, body, values)
         return _traced(outcome, answer, body)
-    raise _doubt(answer, body)
+    raise doubt_about(answer, body)
 
 
-def _doubt(answer: Answer, body: Json) -> Doubt:
+def doubt_about(answer: Answer, body: Json) -> Doubt:
     trace = Trace(url=str(answer.url), status=answer.status, body=body)
     told_to_wait = (
         answer.headers.get("retry-after", "0") != "0"

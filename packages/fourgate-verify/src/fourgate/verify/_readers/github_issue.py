@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
-import httpx
 from pydantic import Field
 
 from fourgate.core import (
@@ -24,10 +23,15 @@ from fourgate.core import (
 )
 from fourgate.verify._readers.api_answers import judge_answer
 from fourgate.verify._readers.credentials import auth_headers
-from fourgate.verify._readers.web import Answer, Url, get, pool_for
+from fourgate.verify._readers.hosted_api import get_record, message_of
+from fourgate.verify._readers.web import Answer, Url, pool_for
 
 GITHUB_HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-MAX_TRANSFERS = 3
+
+
+def says_deleted(answer: Answer) -> bool:
+    """410 also means a retired API version, or that the repository's issues are turned off."""
+    return answer.status == 410 and "deleted" in message_of(answer)
 
 
 class GithubIssueReadback(RecordReadback):
@@ -69,33 +73,14 @@ class GithubIssueReadback(RecordReadback):
         await pool_for(self.base_url, attempt)
 
     async def read(self, values: Values, attempt: Attempt) -> Outcome:
-        pool = await pool_for(self.base_url, attempt)
         url = self.url(values)
         headers = GITHUB_HEADERS | auth_headers(self.token_env, None, attempt.environ)
-        answer = await get(pool, url, headers)
-        for _ in range(MAX_TRANSFERS):
-            if not (moved := _transferred_to(answer)):
-                break
-            answer = await get(pool, moved, headers)
+        answer = await get_record(url, headers, attempt)
         body = answer.json
-        # 404 also means no access, and 410 also means a retired API version or issues turned off.
-        message = str(body.get("message")) if isinstance(body, dict) else ""
-        deleted = answer.status == 410 and "deleted" in message.lower()
-        missing = deleted or (answer.status == 404 and self.missing_is_fail)
+        # 404 also means no access.
+        missing = says_deleted(answer) or (answer.status == 404 and self.missing_is_fail)
         outcome = await judge_answer(self, answer, values, missing=missing)
         if isinstance(outcome, Passed) and isinstance(body, dict) and body.get("pull_request"):
             # Pull requests are served here too: right for an edit, but not for a new issue.
             raise LastingDoubt(Reason.READBACK_UNCONFIRMED, outcome.trace)
         return outcome
-
-
-def _transferred_to(answer: Answer) -> str | None:
-    """Where a 301 points, if the credential may go there too."""
-    if answer.status != 301 or "location" not in answer.headers:
-        return None
-    try:
-        target = answer.url.join(answer.headers["location"])
-    except (httpx.InvalidURL, ValueError):
-        return None
-    same_origin = (target.scheme, target.netloc) == (answer.url.scheme, answer.url.netloc)
-    return str(target) if same_origin and not target.userinfo else None
