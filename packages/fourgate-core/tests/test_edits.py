@@ -4,7 +4,6 @@ import pytest
 
 from fourgate.core import Doubt
 from fourgate.core._matching.edits import EditedText, Overlap
-from support.readbacks import argument, contract, http
 
 
 def shown(before, edits, stored, overlapped=False):
@@ -112,46 +111,27 @@ def test_an_edit_beside_another_calls(before, edits, stored, verdict):
     assert shown(before, edits, stored, overlapped=True) == verdict
 
 
-@pytest.mark.parametrize(
-    ("how", "edit", "stored", "status"),
-    [
-        ({}, ("b", "c"), "a c\n", "pass"),
-        ({"match": "exact"}, ("b", "c"), "a c\n", "fail"),
-        ({"match": "exact", "ignore_case": True}, ("b", "c"), "A C", "pass"),
-        ({"match": "contains"}, ("b", "c"), "> a c", "pass"),
-        ({}, ("b", "c"), None, "fail"),
-        # The text is as it was, and the match would forgive that.
-        ({}, ("b", "b\n"), "a b", "fail"),
-        ({}, ("x", "y"), "a b", "fail"),
-        ({"ignore_case": True}, ("b", "B"), "a b", "fail"),
-        ({"match": "contains"}, (" b", ""), "a b", "fail"),
-    ],
-)
-def test_a_match_forgives_a_spelling_but_never_a_lost_edit(how, edit, stored, status):
-    readback = http("https://api.example.com", expected_fields={"text": {"field": "x", **how}})
-    sent = EditedText("a b", [edit], Overlap.NONE)
-    assert readback.judge({"text": stored}, {"x": sent}).status == status
+@pytest.mark.parametrize("quoted_at", ["", "  ", "    ", "\t", " " * 12])
+def test_an_edit_quoted_at_another_depth_passes_only_with_every_line_in_its_block(quoted_at):
+    def block(indent, lines):
+        return "\n".join(f"{indent}{'    ' * depth}{words}" for depth, words in lines)
+
+    chance, old = random.Random(quoted_at), [(0, "start(job)"), (0, "finish(job)")]
+    around = "for job in jobs:\n    if job:\n{}\nend\n".format
+    for _ in range(100):
+        new = [(chance.randrange(3), f"step{n}()") for n in range(chance.randint(1, 4))]
+        before, edits = (
+            around(block(" " * 8, old)),
+            [(block(quoted_at, old), block(quoted_at, new))],
+        )
+        assert shown(before, edits, around(block(" " * 8, new))) is True
+        lines = block(" " * 8, new).split("\n")
+        moved = chance.randrange(len(lines))
+        lines[moved] = chance.choice([lines[moved][4:], f"    {lines[moved]}"])
+        assert shown(before, edits, around("\n".join(lines))) == "edit_unclear"
 
 
-def test_an_edit_that_a_twin_could_have_made_is_no_pass():
-    readback = http("https://api.example.com", expected_fields={"text": "x"})
-
-    def judged(before, stored):
-        sent = EditedText(before, [("TODO", "DONE")], Overlap.TWINS)
-        return readback.judge({"text": stored}, {"x": sent}).status
-
-    with pytest.raises(Doubt) as doubt:
-        judged("TODO\nTODO\n", "DONE\nTODO\n")
-    assert doubt.value.reason == "calls_overlapped"
-    assert judged("TODO\nTODO\n", "TODO\nTODO\n") == "fail"
-    # Made twice, it would leave the same text as made once.
-    assert judged("TODO\n", "DONE\n") == "pass"
-
-
-def test_a_calls_changes_leave_out_the_text_that_only_says_where():
-    edited = {"source": "before", "path": "text", "replace": {"old": "*.old", "new": "*.new"}}
-    readback = {"type": "file", "roots": ["."], "path": "a", "expected_fields": {"text": "x"}}
-    tool = contract(extract={"x": edited, "y": argument("y")}, before={}, readback=readback)
-    edits = [{"old": "a: TODO!", "new": "a: DONE!"}, {"old": " H\r\n", "new": " H\r\n row\n"}]
-    assert tool.changes(edits) == {("TODO", "DONE"), ("", " row\n")}
-    assert tool.changes([{"old": 1}]) == set()
+def test_forgiving_one_edits_indentation_does_not_forgive_the_rest_of_the_text():
+    before, edits = "  a\n  b\nif x:\n  y\n", [("a\nb", "c\nd")]
+    assert shown(before, edits, "  c\n  d\nif x:\n  y\n") is True
+    assert shown(before, edits, "  c\n  d\nif x:\ny\n") == "edit_unclear"

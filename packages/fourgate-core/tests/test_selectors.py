@@ -1,10 +1,11 @@
+from functools import reduce
+
 import pytest
 
-from fourgate.core import ConfigError, Doubt, Gap, Selector, Sources, look_up
-from support.readbacks import argument, contract, response, result
+from fourgate.core import Doubt, Gap, Selector, Sources, join_path, look_up, split_path
+from support.readbacks import argument, response, result
 
 DOCUMENT = {"a": [{"b": [1, 2], "c": 0}, {"b": [3]}], "0": "zero", "null": None, "none": []}
-READBACK = {"type": "http", "url_template": "https://api.example.com/{id}", "expect": "absent"}
 
 
 @pytest.mark.parametrize(
@@ -83,35 +84,6 @@ def test_an_endless_search_is_given_up(text, keys):
         select(text, **keys)
 
 
-@pytest.mark.parametrize(
-    ("arguments", "reply", "reason"),
-    [
-        ({"title": "A"}, {"error": {"code": -1}}, "not_success_result"),
-        ({"title": "A"}, {"result": []}, "not_success_result"),
-        ({"title": "A"}, {"result": {"isError": True}}, "not_success_result"),
-        ({"title": "A"}, response(), "success_without_record_id"),
-        ({"title": "A"}, response(id=None), "success_without_record_id"),
-        ({"title": "A"}, response(id=""), "success_without_record_id"),
-        ({}, response(id=1), "required_field_missing"),
-        (None, response(id=1), "required_field_missing"),
-    ],
-)
-@pytest.mark.parametrize(
-    "check", [{"readback": READBACK}, {"verifier": {"command": ["check"], "timeout_ms": 1}}]
-)
-def test_a_call_with_nothing_to_look_up_says_why(arguments, reply, reason, check):
-    extract = {"id": result("structuredContent.id"), "title": argument("title")}
-    with pytest.raises(Doubt, match=reason):
-        tool = contract(extract=extract, allowed_failure_reasons=[], **check)
-        tool.shows_error(reply) or tool.values(Sources(arguments, reply))
-
-
-def test_zero_is_an_id_null_is_a_value_and_an_optional_value_may_be_left_out():
-    extract = {name: argument(name, optional=True) for name in "ab"}
-    tool = contract(extract={"id": result("structuredContent.id"), **extract}, readback=READBACK)
-    assert tool.values(Sources({"a": None}, response(id=0))) == {"id": 0, "a": None}
-
-
 @pytest.mark.parametrize("arguments", [{}, {"ls": None}, {"ls": ""}, {"ls": [{"id": 3}, None]}])
 def test_an_optional_value_that_was_left_out_is_skipped(arguments):
     found = Selector(**argument("ls.*.name", optional=True)).select(Sources(arguments))
@@ -127,14 +99,15 @@ def test_an_optional_value_of_another_shape_is_not_taken_for_left_out(labels):
     assert doubt.value.reason == "required_field_missing"
 
 
-def test_an_error_shape_does_not_look_into_the_records_own_data():
-    shape = result("content.*.text", parse="embedded_json", field="ok", equals=False)
-    tool = contract(extract={"id": argument("id")}, readback=READBACK, errors=[shape])
-    assert tool.shows_error(response('Answer: {"ok": false}'))
-    assert not tool.shows_error(response('{"record": {"health": {"ok": false}}}'))
+@pytest.mark.parametrize("steps", [["@odata.id"], ["a.b", "c", "d.e.f"], ["a\\b", "c"]])
+def test_a_dot_inside_a_key_is_escaped(steps):
+    document = reduce(lambda inner, key: {key: inner}, reversed(steps), "found")
+    assert (look_up(document, join_path(steps)), split_path(join_path(steps))) == ("found", steps)
 
 
-def test_a_result_path_that_does_not_start_at_the_response_is_refused():
-    extract = {"id": {"source": "result", "path": "structuredContent.id"}}
-    with pytest.raises(ConfigError, match=r'Write "result\.structuredContent\.id"'):
-        contract(extract=extract, readback=READBACK)
+@pytest.mark.parametrize(
+    ("arguments", "value"),
+    [({}, []), ({"bcc": ""}, []), ({"bcc": None}, None), ({"bcc": "a"}, "a")],
+)
+def test_a_default_stands_in_for_a_value_that_is_absent_or_ignored(arguments, value):
+    assert Selector(**argument("bcc", default=[], ignore=[""])).select(Sources(arguments)) == value

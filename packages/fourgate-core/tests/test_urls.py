@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fourgate.core import Doubt, check_url
-from support.readbacks import http
+from fourgate.core import Doubt, check_url, fill_url
 
 BASE = "https://api.example.com"
 PIECES = [*"./\\?#@:;&= a\n\u00e9\ud800", "..", "%2e", "%2F", "%25", "//other.example", "{id}"]
@@ -60,7 +59,7 @@ def test_other_addresses_are_refused(url, problem):
     ],
 )
 def test_a_value_is_percent_encoded(value, text):
-    assert http(BASE).url({"id": value}) == f"{BASE}/issues/{text}"
+    assert fill_url(BASE + "/issues/{id}", {"id": value}) == f"{BASE}/issues/{text}"
 
 
 @pytest.mark.parametrize(
@@ -69,15 +68,14 @@ def test_a_value_is_percent_encoded(value, text):
 )
 def test_a_value_that_names_no_one_record_is_refused(value):
     with pytest.raises(Doubt, match="readback_selector_invalid"):
-        http(BASE).url({"id": value})
+        fill_url(BASE + "/issues/{id}", {"id": value})
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=500)
 @given(*[st.lists(st.sampled_from(PIECES), min_size=1, max_size=3).map("".join)] * 2)
 def test_no_values_change_the_host_or_climb_the_path(a, b):
-    readback = http(BASE, url_template=BASE + "/issues/{a}{b}?q={a}")
     try:
-        url = urlsplit(readback.url({"a": a, "b": b}))
+        url = urlsplit(fill_url(BASE + "/issues/{a}{b}?q={a}", {"a": a, "b": b}))
     except Doubt:
         return
     assert (url.netloc, url.fragment, parse_qs(url.query)) == ("api.example.com", "", {"q": [a]})

@@ -33,8 +33,13 @@ def exact_float(text: str) -> float:
     return spelled
 
 
+_DECODER = json.JSONDecoder(parse_float=exact_float)
+
+
 def loads_exactly(text: str | bytes) -> Any:
     """`json.loads`, for a document whose numbers will be compared."""
+    if isinstance(text, str):
+        return _DECODER.decode(text)  # far quicker for many short texts than a decoder for each
     return json.loads(text, parse_float=exact_float)
 
 

@@ -258,7 +258,7 @@ def _json_values(value: Json) -> Iterator[Json]:
     """The value itself and, if it is a text that holds JSON, what it holds."""
     yield value
     if isinstance(value, str):
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             yield loads_exactly(value)
 
 

@@ -29,6 +29,7 @@ _CHAT_LINK = re.compile(r"<((?:https?://|mailto:|tel:)[^\s<>|\"]+)(?:\|([^<>]*))
 _CHAT_NAME = re.compile(r"<([#@])\w+\|([^<>]+)>|<!(here|channel|everyone)>")
 _CHAT_STRIKE = re.compile(r"(?<![\w~])~([^\s~][^~\n]*+)(?<!\s)~(?![\w~])")
 _MAY_BE_MARKDOWN = re.compile(r"[*_~`\[\\|]|^\s{0,3}(?:[-+>#=]|\d+[.)])", re.MULTILINE)
+_LIST_NUMBER = re.compile(r"^[ \t>*+-]*+\d++[.)](?=\s)", re.MULTILINE)
 
 # Stands before a character that is layout in one notation and left out of another.
 _SOFT = "\ufdd0"
@@ -78,7 +79,7 @@ def readings_of(text: str) -> Iterator[Reading]:
         if "<" in text or "&" in text:
             yield read_html(html)
         if _MAY_BE_MARKDOWN.search(text):
-            yield read_html(_markdown().render(_CHAT_STRIKE.sub(r"<s>\1</s>", html)))
+            yield read_html(_rendered(_CHAT_STRIKE.sub(r"<s>\1</s>", html)))
     except ValueError:  # an entity with thousands of digits, so this is no markup
         return
 
@@ -90,6 +91,16 @@ def has_blocks(text: str) -> bool:
 
 def without_entities(text: str) -> str:
     return re.sub(r"&#?\w{1,32};", lambda entity: unescape(entity[0]), text)
+
+
+def _rendered(markdown: str) -> str:
+    html: str = _markdown().render(markdown)
+    # The parser drops a table's spare cells and what is nested very deeply. They still count.
+    written, shown = (
+        {*re.findall(r"[^\W_]+", unquote(without_entities(text)))}
+        for text in (_LIST_NUMBER.sub("", markdown), html)
+    )
+    return html + _soft(" ".join(sorted(written - shown)))
 
 
 @cache

@@ -50,7 +50,7 @@ class Words:
     def markup_explains(self, sent: Json, stored: Json) -> bool:
         """Whether the two differ in markup, and in nothing else."""
         if isinstance(sent, str) and isinstance(stored, str):
-            return self._explains(sent, stored, _agree)
+            return not _is_cut_off(sent, stored) and self._explains(sent, stored, _agree)
         text, document = (sent, stored) if isinstance(sent, str) else (stored, sent)
         is_converted = isinstance(text, str) and as_html(document) is not None
         return is_converted and bool(self.compare(sent, stored))
@@ -104,7 +104,7 @@ class Words:
 def _document_in(text: str) -> list[Reading]:
     """Editors often store their document as JSON inside a text."""
     if re.match(r'\s*\{\s*"(?:type"\s*:\s*"doc|ops|root|blocks)"', text):
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             return [read_html(html)] if (html := as_html(loads_exactly(text))) else []
     return []
 
@@ -135,6 +135,12 @@ def _is_inside(sent: Reading, stored: Reading) -> Agreement:
 
 def _products(value: Json) -> int:
     return len(_PRODUCT.findall(value.replace("\\", ""))) if isinstance(value, str) else 0
+
+
+def _is_cut_off(sent: str, stored: str) -> bool:
+    """The usual damage to a long text, which is plain to see without the cost of parsing it."""
+    rest = re.sub(r"<[^<>]*>|&#?\w+;", "", sent[len(stored) :])
+    return sent.startswith(stored) and any(map(str.isalpha, rest))
 
 
 def _lost_indentation(sent: str, stored: str) -> bool:

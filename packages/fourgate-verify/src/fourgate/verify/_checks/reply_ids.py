@@ -25,6 +25,7 @@ class Claim(NamedTuple):
     call: bytes
     compared: dict[str, bytes]
     position: int | None  # in the batch
+    replaced: "Claim | None" = None  # the claim that stands again if this one proves false
 
 
 def claims_of(contract: Contract, items: Sequence[tuple[Sources, Values]]) -> Iterator[Claim]:
@@ -55,7 +56,9 @@ class ReplyIds:
         if earlier and earlier.call != claim.call:
             if claim.compared.items() <= earlier.compared.items():
                 return False
-            claim = claim._replace(compared=earlier.compared | claim.compared)
+        if earlier:
+            both = earlier.compared | claim.compared
+            claim = claim._replace(compared=both, replaced=earlier._replace(replaced=None))
         self._latest.pop(claim.record, None)
         self._latest[claim.record] = claim
         if len(self._latest) > MAX_REMEMBERED:
@@ -66,6 +69,8 @@ class ReplyIds:
         """Forget a claim that proved false: the record does not hold its values."""
         if (latest := self._latest.get(claim.record)) and latest.call == claim.call:
             del self._latest[claim.record]
+            if latest.replaced:
+                self._latest[claim.record] = latest.replaced
 
 
 def _without_whole_arguments(contract: Contract, values: Values) -> Values:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import threading
 from collections import defaultdict
 
 from fourgate.core import (
@@ -18,6 +19,11 @@ from fourgate.core import (
 # Below this size, parsing every line takes a few milliseconds, and also finds a broken one.
 LARGE = MIB // 4
 _VALUE = rb'\s*+:\s*+(?:"([^"\\]*+)"|("(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+))'
+# A name that JSON spells in one way only can be searched for as it is. That is some twenty times
+# quicker than a table of all the names, which a large batch or any other name needs.
+_ONE_SPELLING = re.compile(rb"[A-Za-z][A-Za-z0-9 _.,:@-]*")
+_ESCAPED_ASCII = re.compile(rb"\\u00(?:2[0cdeCDE]|3[0-9aA]|[4-7])")
+_MOST_SEARCHES = 10
 
 
 def parse_lines(data: bytes) -> list[Json]:
@@ -26,16 +32,13 @@ def parse_lines(data: bytes) -> list[Json]:
 
 
 class LinesByValue:
-    """Where each value of one key stands in a file, found in one pass over its bytes."""
+    """Finds the lines of a file in which one key may have a given value."""
 
     def __init__(self, data: bytes, key: str, template: str) -> None:
-        self._data, self._template = data, template
-        self._places: defaultdict[bytes, list[int]] = defaultdict(list)
-        for found in re.finditer(b'"%s"%s' % (key.encode(), _VALUE), data):
-            plain = found[1] if found[2] is None else _bytes("{v}", {"v": loads_exactly(found[2])})
-            self._places[plain].append(found.start())
-        # The two ends show whether the file is JSON Lines at all, and whether it was cut off.
-        self._ends = {0, len(data) - 1}
+        self._data, self._key, self._template = data, key, template
+        self._searches_left = 0 if _ESCAPED_ASCII.search(data) else _MOST_SEARCHES
+        self._table: dict[bytes, list[int]] | None = None
+        self._lock = threading.Lock()
 
     @classmethod
     def of(cls, data: bytes, where: JsonObject) -> "LinesByValue | None":
@@ -51,10 +54,29 @@ class LinesByValue:
 
     def candidates(self, values: Values) -> list[Json]:
         """The records that may have the wanted value, and the file's first and last."""
-        places = [*self._places.get(_bytes(self._template, values), ()), *self._ends]
+        # The two ends show whether the file is JSON Lines at all, and whether it was cut off.
+        places = [0, *self._places(_bytes(self._template, values)), len(self._data) - 1]
         starts = sorted({self._data.rfind(b"\n", 0, place) + 1 for place in places})
         lines = (self._data[start : self._data.find(b"\n", start) + 1 or None] for start in starts)
         return parse_lines(b"".join(lines))
+
+    def _places(self, value: bytes) -> list[int]:
+        with self._lock:
+            if self._searches_left and self._table is None and _ONE_SPELLING.fullmatch(value):
+                self._searches_left -= 1
+                return [
+                    found.start() for found in re.finditer(re.escape(b'"%s"' % value), self._data)
+                ]
+            if self._table is None:
+                self._table = self._places_by_value()
+            return self._table.get(value, [])
+
+    def _places_by_value(self) -> dict[bytes, list[int]]:
+        places = defaultdict(list)
+        for found in re.finditer(b'"%s"%s' % (self._key.encode(), _VALUE), self._data):
+            plain = found[1] if found[2] is None else _bytes("{v}", {"v": loads_exactly(found[2])})
+            places[plain].append(found.start())
+        return places
 
 
 def _bytes(template: str, values: Values) -> bytes:

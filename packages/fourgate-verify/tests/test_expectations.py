@@ -1,7 +1,8 @@
 import pytest
 
-from fourgate.core import Mismatch
-from support.readbacks import http, verdict
+from fourgate.core import Doubt, Mismatch, Overlap
+from fourgate.core._matching.edits import EditedText
+from support.readbacks import argument, contract, http, verdict
 
 PASS, MISMATCH = "pass postcondition_satisfied", "fail field_mismatch"
 SHAPE, NOTHING = "unknown readback_shape_invalid", "unknown nothing_to_compare"
@@ -109,3 +110,48 @@ def test_values_that_were_not_sent_are_skipped_but_never_all_of_them():
 )
 def test_a_delete_fails_only_on_a_record(record, expected):
     assert verdict(http(URL, expect="absent", expected_fields=None).judge(record, {})) == expected
+
+
+@pytest.mark.parametrize(
+    ("how", "edit", "stored", "status"),
+    [
+        ({}, ("b", "c"), "a c\n", "pass"),
+        ({"match": "exact"}, ("b", "c"), "a c\n", "fail"),
+        ({"match": "exact", "ignore_case": True}, ("b", "c"), "A C", "pass"),
+        ({"match": "contains"}, ("b", "c"), "> a c", "pass"),
+        ({}, ("b", "c"), None, "fail"),
+        # The text is as it was, and the match would forgive that.
+        ({}, ("b", "b\n"), "a b", "fail"),
+        ({}, ("x", "y"), "a b", "fail"),
+        ({"ignore_case": True}, ("b", "B"), "a b", "fail"),
+        ({"match": "contains"}, (" b", ""), "a b", "fail"),
+    ],
+)
+def test_a_match_forgives_a_spelling_but_never_a_lost_edit(how, edit, stored, status):
+    readback = http("https://api.example.com", expected_fields={"text": {"field": "x", **how}})
+    sent = EditedText("a b", [edit], Overlap.NONE)
+    assert readback.judge({"text": stored}, {"x": sent}).status == status
+
+
+def test_an_edit_that_a_twin_could_have_made_is_no_pass():
+    readback = http("https://api.example.com", expected_fields={"text": "x"})
+
+    def judged(before, stored):
+        sent = EditedText(before, [("TODO", "DONE")], Overlap.TWINS)
+        return readback.judge({"text": stored}, {"x": sent}).status
+
+    with pytest.raises(Doubt) as doubt:
+        judged("TODO\nTODO\n", "DONE\nTODO\n")
+    assert doubt.value.reason == "calls_overlapped"
+    assert judged("TODO\nTODO\n", "TODO\nTODO\n") == "fail"
+    # Made twice, it would leave the same text as made once.
+    assert judged("TODO\n", "DONE\n") == "pass"
+
+
+def test_a_calls_changes_leave_out_the_text_that_only_says_where():
+    edited = {"source": "before", "path": "text", "replace": {"old": "*.old", "new": "*.new"}}
+    readback = {"type": "file", "roots": ["."], "path": "a", "expected_fields": {"text": "x"}}
+    tool = contract(extract={"x": edited, "y": argument("y")}, before={}, readback=readback)
+    edits = [{"old": "a: TODO!", "new": "a: DONE!"}, {"old": " H\r\n", "new": " H\r\n row\n"}]
+    assert tool.changes(edits) == {("TODO", "DONE"), ("", " row\n")}
+    assert tool.changes([{"old": 1}]) == set()

@@ -7,6 +7,7 @@ from support.readbacks import argument, contract, response, result
 
 API = {"type": "http", "url_template": "https://api.example.com/{id}", "expect": "exists"}
 USUAL = {"extract": {"id": argument("id")}, "readback": API}
+READBACK = {"type": "http", "url_template": "https://api.example.com/{id}", "expect": "absent"}
 COMMAND = {"type": "command", "command": ["check"]}
 BY_COMMAND = {"readback": COMMAND, "allowed_failure_reasons": ["lost"]}
 NO_ID, NO_FIELD = "success_without_record_id", "required_field_missing"
@@ -172,3 +173,45 @@ def test_an_item_and_the_earlier_record_are_sources_once_declared():
     tool = contract(extract=extract, readback=API, for_each="all", before={})
     assert tool.values(Sources({}, item=1)) == {"id": 1}
     assert tool.values(Sources({}, response(), item=1, before={"a": 2})) == {"id": 1, "old": 2}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reply", "reason"),
+    [
+        ({"title": "A"}, {"error": {"code": -1}}, "not_success_result"),
+        ({"title": "A"}, {"result": []}, "not_success_result"),
+        ({"title": "A"}, {"result": {"isError": True}}, "not_success_result"),
+        ({"title": "A"}, response(), "success_without_record_id"),
+        ({"title": "A"}, response(id=None), "success_without_record_id"),
+        ({"title": "A"}, response(id=""), "success_without_record_id"),
+        ({}, response(id=1), "required_field_missing"),
+        (None, response(id=1), "required_field_missing"),
+    ],
+)
+@pytest.mark.parametrize(
+    "check", [{"readback": READBACK}, {"verifier": {"command": ["check"], "timeout_ms": 1}}]
+)
+def test_a_call_with_nothing_to_look_up_says_why(arguments, reply, reason, check):
+    extract = {"id": result("structuredContent.id"), "title": argument("title")}
+    with pytest.raises(Doubt, match=reason):
+        tool = contract(extract=extract, allowed_failure_reasons=[], **check)
+        tool.shows_error(reply) or tool.values(Sources(arguments, reply))
+
+
+def test_zero_is_an_id_null_is_a_value_and_an_optional_value_may_be_left_out():
+    extract = {name: argument(name, optional=True) for name in "ab"}
+    tool = contract(extract={"id": result("structuredContent.id"), **extract}, readback=READBACK)
+    assert tool.values(Sources({"a": None}, response(id=0))) == {"id": 0, "a": None}
+
+
+def test_an_error_shape_does_not_look_into_the_records_own_data():
+    shape = result("content.*.text", parse="embedded_json", field="ok", equals=False)
+    tool = contract(extract={"id": argument("id")}, readback=READBACK, errors=[shape])
+    assert tool.shows_error(response('Answer: {"ok": false}'))
+    assert not tool.shows_error(response('{"record": {"health": {"ok": false}}}'))
+
+
+def test_a_result_path_that_does_not_start_at_the_response_is_refused():
+    extract = {"id": {"source": "result", "path": "structuredContent.id"}}
+    with pytest.raises(ConfigError, match=r'Write "result\.structuredContent\.id"'):
+        contract(extract=extract, readback=READBACK)

@@ -10,13 +10,11 @@ from fourgate.core import (
     ConfigError,
     Contracts,
     OutcomeRecord,
-    is_silent_empty,
-    load_baseline,
     load_contracts,
     load_readback,
     validate_document,
 )
-from support.readbacks import SAMPLES, argument, contract, corpus, http, readback, response
+from support.readbacks import SAMPLES, argument, contract, corpus, http, readback
 
 REMOVE = object()
 TEXT = (SAMPLES / "runtime.json").read_text()
@@ -176,24 +174,3 @@ def test_a_wrong_value_anywhere_gives_a_printable_error_and_no_traceback(value):
             messages += str(error).split("\n")
     assert messages
     assert all(line.isprintable() and line.startswith("runtime.json: ") for line in messages)
-
-
-def test_a_baseline_covers_only_the_tools_that_require_content():
-    baseline = load_baseline(SAMPLES / "baseline.json")
-    assert [*filter(baseline.expects_content, ["search", "ping", "other"])] == ["search"]
-
-
-@pytest.mark.parametrize(
-    ("result", "empty"),
-    [
-        ({}, True),
-        (response("", " \n")["result"], True),
-        (response("[]")["result"], False),
-        (response(count=0)["result"], False),
-        ({"content": [{"type": "image"}]}, False),
-        ({"content": [], "isError": True}, False),
-        (None, False),
-    ],
-)
-def test_silent_empty_is_a_success_with_only_blanks(result, empty):
-    assert is_silent_empty(result) is empty
