@@ -14,6 +14,7 @@ from fourgate.core import (
     Selector,
     VerifierCommand,
     nearest,
+    split_path,
 )
 from fourgate.scan.findings import Note
 from fourgate.scan.schemas import required, undeclared
@@ -33,6 +34,7 @@ def check_readback(contract: Contract) -> Iterator[Note]:
     if isinstance(check, RecordReadback):
         yield from _timing(contract, check)
         yield from _failure_reasons(contract, check)
+        yield from _comparisons(contract, check)
 
 
 def _places(check: Readback) -> Iterator[Note]:
@@ -72,6 +74,22 @@ def _timing(contract: Contract, check: RecordReadback) -> Iterator[Note]:
     if ((check.attempts or 1) - 1) * (check.interval_ms or 0) >= budget:
         message = f"{check.attempts} attempts, {check.interval_ms} ms apart, overrun {budget} ms"
         yield Note("WARN", message, "Lower attempts or interval_ms, or remove both.")
+
+
+def _comparisons(contract: Contract, check: RecordReadback) -> Iterator[Note]:
+    for path, expected in check.expected_fields.items():
+        selector = contract.extract.get(expected.field or "")
+        if expected.match == "instant" and not expected.zone:
+            yield Note("INFO", f'"{path}" has no "zone", so a local time there will be UNKNOWN')
+        has_empty_default = selector and selector.has_default and not selector.default
+        if has_empty_default and expected.match in ("contains", "excludes"):
+            message = f'"{path}" is not compared with its empty default by "{expected.match}"'
+            yield Note("WARN", message, 'Use "match": "set" if it must be empty unless sent.')
+    if contract.unchanged:
+        yield Note("OK", f"a call must leave alone: {', '.join(contract.unchanged)}")
+    if not contract.shows_a_change:
+        message = "with no read before the call, a delete of a mistyped id will PASS"
+        yield Note("INFO", message, 'Add "before": {} to the contract.')
 
 
 def _failure_reasons(contract: Contract, check: RecordReadback) -> Iterator[Note]:
@@ -115,10 +133,10 @@ def _argument_paths(contract: Contract) -> Iterator[tuple[str, str]]:
 
 def _argument(contract: Contract, selector: Selector, schema: JsonObject) -> Note:
     note = _against(schema, selector.path, "input")
-    first = selector.path.partition(".")[0]
+    first = next(iter(split_path(selector.path)), "")
     # A schema cannot say that an argument is needed for one `method` only.
     may_lack = first and not contract.when and first not in required(schema)
-    if note.level == "OK" and may_lack and not selector.optional:
+    if note.level == "OK" and may_lack and not selector.may_be_absent:
         message = f'"{first}" is an optional argument, and a call without it will be UNKNOWN'
         return Note("WARN", message, 'Mark the selector "optional": true.')
     return note

@@ -1,6 +1,6 @@
 """Dotted paths into JSON: a name is a key, digits index a list, `*` is every item of a list.
 
-A dot that is part of a key has a backslash before it.
+A negative index counts from the end. A dot that is part of a key has a backslash before it.
 """
 
 import re
@@ -80,6 +80,7 @@ def _walk(value: Json, steps: Sequence[str], *, spread: bool) -> Iterator[tuple[
 def _child(value: Json, step: str) -> Json | Gap:
     if isinstance(value, dict):
         return value.get(step, Gap.ABSENT)
-    if isinstance(value, list) and step.isdecimal() and float(step) < len(value):
-        return value[int(float(step))]  # `int` raises on thousands of digits
+    if isinstance(value, list) and step.removeprefix("-").isdecimal():
+        index = float(step)  # `int` raises on thousands of digits
+        return value[int(index)] if -len(value) <= index < len(value) else Gap.ABSENT
     return Gap.NULL_PARENT if value is None else Gap.ABSENT

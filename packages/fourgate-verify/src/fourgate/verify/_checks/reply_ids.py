@@ -53,10 +53,9 @@ class ReplyIds:
     def admit(self, claim: Claim) -> bool:
         """Remember the claim, unless all that could prove it is an earlier call's doing."""
         earlier = self._latest.get(claim.record)
-        if earlier and earlier.call != claim.call:
-            if claim.compared.items() <= earlier.compared.items():
-                return False
         if earlier:
+            if earlier.call != claim.call and claim.compared.items() <= earlier.compared.items():
+                return False
             both = earlier.compared | claim.compared
             claim = claim._replace(compared=both, replaced=earlier._replace(replaced=None))
         self._latest.pop(claim.record, None)
