@@ -43,7 +43,7 @@ async def _list_tools(remote: Remote) -> None:
             await session.list_tools()
 
 
-def _typed_line() -> str:
+def _typed_line() -> str | None:
     """A line from stdin if one is on its way. A blocked read would steal a later prompt's input."""
     if sys.platform == "win32":
         import msvcrt
@@ -51,4 +51,4 @@ def _typed_line() -> str:
         ready = msvcrt.kbhit() if sys.stdin.isatty() else True
     else:
         ready = bool(select.select([sys.stdin], [], [], 0)[0])
-    return sys.stdin.readline() if ready else ""
+    return (sys.stdin.readline() or None) if ready else ""

@@ -96,7 +96,10 @@ class Remote:
         return Connection(endpoint, on_frame, on_change)
 
     async def login(self, terminal: Terminal) -> bool:
-        """Sign in now. Returns False if the server has no sign-in. Raises SignInError."""
+        """Sign in now. Returns False if the server has no sign-in.
+
+        Raises ServerError if the server cannot be reached, and otherwise SignInError.
+        """
         from fourgate.proxy._transports.http.signin.login import challenge_of
 
         headers = self._header_values(())

@@ -17,6 +17,7 @@ from fourgate.proxy._transports.http.signin.options import SignInError, Terminal
 from fourgate.verify import host
 
 CONSENT_SECONDS = 600.0
+UNATTENDED_SECONDS = 30.0
 POLL_SECONDS = 0.05
 
 _OPEN = "import sys, webbrowser; sys.exit(not webbrowser.get().open(sys.argv[1]))"
@@ -72,23 +73,28 @@ class Callback(ThreadingTCPServer):
         if terminal:
             terminal.say(f"Sign in at this address:\n\n  {url}\n")
         browser = _open(url, environment) if not terminal or terminal.use_browser else None
-        by_hand = False
         with suppress(TimeoutError):
             async with asyncio.timeout(CONSENT_SECONDS):
-                while self._response is None:
-                    if not by_hand and (browser is None or browser.returncode):
-                        if not terminal:
-                            raise SignInError("no browser can be opened here")
-                        terminal.say(_BY_HAND)
-                        by_hand = True
-                    line = terminal.typed_line().strip() if terminal and by_hand else ""
-                    if terminal and line and not self.accept(line):
-                        terminal.say(
-                            "That is not where this sign-in ended. Paste the whole address."
-                        )
+                while self._response is None and browser and not browser.returncode:
                     await asyncio.sleep(POLL_SECONDS)
-                return self._response
-        raise SignInError(f"nobody signed in within {CONSENT_SECONDS / 60:g} minutes")
+                if self._response is None:
+                    if not terminal:
+                        raise SignInError("no browser can be opened here")
+                    await self._wait_without_browser(terminal)
+        if self._response is None:
+            raise SignInError("the time for signing in ran out")
+        return self._response
+
+    async def _wait_without_browser(self, terminal: Terminal) -> None:
+        terminal.say(_BY_HAND)
+        while self._response is None and (line := terminal.typed_line()) is not None:
+            if line.strip() and not self.accept(line.strip()):
+                terminal.say("That is not where this sign-in ended. Paste the whole address.")
+            await asyncio.sleep(POLL_SECONDS)
+        # With no input this is probably a script, though a browser may still come to the listener.
+        async with asyncio.timeout(UNATTENDED_SECONDS):
+            while self._response is None:
+                await asyncio.sleep(POLL_SECONDS)
 
 
 class _Page(BaseHTTPRequestHandler):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from fourgate.proxy._jsonrpc.framing import encode
 from fourgate.proxy._jsonrpc.mcp import Era
+from fourgate.proxy._transports.base import ServerError
 from fourgate.proxy._transports.http.endpoint import Endpoint, Stream
 from fourgate.proxy._transports.http.failures import Challenge, Failure
 from fourgate.proxy._transports.http.signin import oauth
@@ -132,7 +133,7 @@ def _grant(
 
 
 async def challenge_of(url: str, headers: Mapping[str, str]) -> Challenge | None:
-    """How the server refuses a request that has no token. None if it does not."""
+    """How the server refuses a request that has no token. None if it does not refuse."""
     request = encode(Era().request(1, "tools/list", {}))
     try:
         async with (
@@ -142,10 +143,10 @@ async def challenge_of(url: str, headers: Mapping[str, str]) -> Challenge | None
         ):
             await anext(answer, None)
     except TimeoutError:
-        raise SignInError(f"the server did not answer within {REQUEST_SECONDS:g} seconds") from None
+        raise ServerError(f"the server did not answer in {REQUEST_SECONDS:g} seconds.") from None
     except Failure as failure:
         if not failure.status:
-            raise SignInError(failure.cause) from None
+            raise ServerError(f"{failure.cause}.") from None
         if failure.status == 401:
             return failure.challenge or Challenge()
     return None

@@ -50,7 +50,8 @@ class Terminal(NamedTuple):
     """The person who runs `fourgate login`, and who may have to carry addresses by hand."""
 
     say: Callable[[str], None]
-    typed_line: Callable[[], str]  # empty until a line has been typed: it does not wait
+    # It does not wait: it gives "" until a line has come, and None once the input has ended.
+    typed_line: Callable[[], str | None]
     use_browser: bool = True
 
 
