@@ -1,0 +1,129 @@
+"""The queries that read PostgreSQL's catalog. They need version 13 or later, and no privilege."""
+
+# Objects that come with PostgreSQL have smaller ids.
+_FIRST_USER_ID = 16384
+_C_LANGUAGE = 13  # SQL and the procedural languages have larger ids
+
+# With row security off, a query that a policy would filter fails instead of showing fewer rows.
+START = """
+SELECT pg_current_snapshot()::text, pg_is_in_recovery(),
+    set_config('row_security', 'off', true), set_config('lock_timeout', '500ms', true)
+"""
+
+TABLE = """
+SELECT c.oid, format('%I.%I', n.nspname, c.relname), c.relkind::text,
+    c.relkind = 'r' AND c.relhassubclass,
+    c.relhasrules
+    OR EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgrelid = ANY (
+        c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))),
+    cardinality(parse_ident($1::text)) = 1 AND EXISTS (
+        SELECT FROM pg_class twin WHERE twin.relname = c.relname AND twin.oid <> c.oid),
+    EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND confdeltype = 'c')
+FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+WHERE c.oid = to_regclass($1::text)
+"""
+
+# An identity or a generated column gets a default that is never evaluated.
+COLUMNS = f"""
+SELECT attname::text, format_type(atttypid, atttypmod),
+    CASE WHEN attidentity <> '' OR attgenerated <> '' THEN 'nextval(NULL)'
+        ELSE coalesce(pg_get_expr(adbin, adrelid), pg_get_expr(typdefaultbin, 0), 'NULL') END,
+    attnotnull,
+    EXISTS (SELECT FROM pg_index i JOIN pg_class c ON c.oid = indexrelid JOIN pg_am am
+        ON am.oid = relam AND amname = 'btree'
+        WHERE indrelid = attrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])),
+    atttypid IN ('timestamptz'::regtype, 'timetz'::regtype, 'tstzrange'::regtype),
+    attgenerated <> '',
+    atttypid >= {_FIRST_USER_ID}
+FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
+    LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
+WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+"""
+
+KEYS = """
+SELECT relname::text,
+    ARRAY(SELECT attname::text FROM pg_attribute
+        WHERE attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])),
+    indisunique AND indisvalid AND indexprs IS NULL AND indpred IS NULL
+        AND to_jsonb(i) ->> 'indnullsnotdistinct' IS DISTINCT FROM 'true'
+FROM pg_index i JOIN pg_class c ON c.oid = indexrelid
+WHERE indrelid = $1::oid AND (indisunique OR indisexclusion) ORDER BY indisprimary DESC, relname
+"""
+
+LAST_PAGE = """
+SELECT greatest(pg_relation_size($1::text::regclass) / current_setting('block_size')::int - 1, 0)
+"""
+
+# A user's function can be labelled immutable and still have an effect, so its label is not trusted.
+_IS_IMPURE = f"""(p.provolatile = 'v' OR p.oid >= {_FIRST_USER_ID} AND NOT EXISTS (
+    SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e'))
+"""
+
+# For each name that can run code: whether only as name(...), and the code if it can be examined.
+# A function of a whole row can also be called as row.name.
+CODE = f"""
+SELECT proname::text, NOT EXISTS (
+        SELECT FROM pg_type WHERE oid = p.proargtypes[0] AND typtype = 'c'), NULL
+    FROM pg_proc p WHERE proname = ANY ($1::text[]::name[]) AND {_IS_IMPURE}
+UNION ALL SELECT relname::text, false, CASE relkind WHEN 'v' THEN pg_get_viewdef(oid) END
+    FROM pg_class WHERE relname = ANY ($1::text[]::name[]) AND relkind IN ('v', 'f')
+UNION ALL SELECT typname::text, false, concat_ws(' ', format_type(typbasetype, NULL),
+        (SELECT string_agg(pg_get_constraintdef(oid), ' ') FROM pg_constraint
+            WHERE contypid = t.oid))
+    FROM pg_type t WHERE typname = ANY ($1::text[]::name[]) AND typtype = 'd'
+"""
+
+# A cast can be implicit, so an impure one is listed as the empty operator, which is in every text.
+IMPURE_OPERATORS = f"""
+SELECT oprname::text FROM pg_operator o JOIN pg_proc p ON p.oid = oprcode
+    WHERE o.oid >= {_FIRST_USER_ID} AND {_IS_IMPURE}
+UNION SELECT '' FROM pg_cast c JOIN pg_proc p ON p.oid = castfunc
+    WHERE c.oid >= {_FIRST_USER_ID} AND p.prolang > {_C_LANGUAGE} AND {_IS_IMPURE}
+"""
+
+_RELATION = "pg_class r JOIN pg_namespace n ON n.oid = r.relnamespace"
+_COLUMN = f"{_RELATION} JOIN pg_attribute a ON attrelid = r.oid AND NOT attisdropped"
+_TYPE = "pg_type t JOIN pg_namespace n ON n.oid = typnamespace"
+
+
+def _of_a_table(name: str, entries: str, table: str) -> str:
+    joined = f"{_RELATION} JOIN {entries} e ON {table} = r.oid"
+    return f"SELECT nspname, relname, {name}, e.oid, e.xmin FROM {joined}"
+
+
+_RELATIONS = f"SELECT nspname, NULL, relname, r.oid, r.xmin FROM {_RELATION}"
+_COLUMNS = f"SELECT nspname, relname, attname, (r.oid, attnum), a.xmin FROM {_COLUMN}"
+_TYPES = f"SELECT nspname, NULL, typname, t.oid, t.xmin FROM {_TYPE}"
+_FUNCTIONS = """SELECT nspname, NULL, proname, p.oid, p.xmin
+    FROM pg_proc p JOIN pg_namespace n ON n.oid = pronamespace"""
+
+# For each kind of entry: its schema, parent, name, identity and version. Replacing a view rewrites
+# its rule, and not always its row in pg_class.
+ENTRIES = {
+    "table": _RELATIONS,
+    "materialized view": _RELATIONS,
+    "sequence": _RELATIONS,
+    "row security": f"{_RELATIONS} WHERE relrowsecurity",
+    "view": f"""SELECT nspname, NULL, relname, r.oid, (r.xmin, e.xmin)
+        FROM {_RELATION} JOIN pg_rewrite e ON ev_class = r.oid""",
+    "index": f"""SELECT nspname, r.relname, e.relname, e.oid, e.oid FROM {_RELATION}
+        JOIN pg_index ON indrelid = r.oid JOIN pg_class e ON e.oid = indexrelid""",
+    "column": _COLUMNS,
+    "not null": f"{_COLUMNS} WHERE attnotnull",
+    "default": f"""SELECT nspname, relname, attname, e.oid, e.xmin
+        FROM {_COLUMN} JOIN pg_attrdef e ON (adrelid, adnum) = (r.oid, attnum)""",
+    "comment": f"""SELECT nspname, relname, coalesce(attname, ''), (r.oid, objsubid), e.xmin
+        FROM {_RELATION} JOIN pg_description e ON objoid = r.oid AND classoid = r.tableoid
+        LEFT JOIN pg_attribute ON (attrelid, attnum) = (r.oid, objsubid)""",
+    "constraint": _of_a_table("conname", "pg_constraint", "conrelid"),
+    "trigger": _of_a_table("tgname", "pg_trigger", "tgrelid"),
+    "policy": _of_a_table("polname", "pg_policy", "polrelid"),
+    "type": _TYPES,
+    "domain": _TYPES,
+    "label": f"""SELECT nspname, typname, enumlabel, e.oid, e.xmin
+        FROM {_TYPE} JOIN pg_enum e ON enumtypid = t.oid""",
+    "function": _FUNCTIONS,
+    "procedure": _FUNCTIONS,
+    "schema": "SELECT NULL, NULL, nspname, oid, xmin FROM pg_namespace",
+    "extension": "SELECT NULL, NULL, extname, oid, xmin FROM pg_extension",
+}

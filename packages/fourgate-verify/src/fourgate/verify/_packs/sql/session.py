@@ -1,0 +1,166 @@
+"""From forecasts to a verdict, given what earlier calls did and whether a transaction is open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+from threading import Lock
+from weakref import WeakSet
+
+from fourgate.core import Failed, LastingDoubt, Outcome, Passed, Reason
+from fourgate.verify._packs.sql.database import Database
+from fourgate.verify._packs.sql.effects import Forecast, Found, Lookup
+from fourgate.verify._packs.sql.forecast import forecast_all
+from fourgate.verify._packs.sql.statements import Change, Control, Other, Write
+from fourgate.verify._packs.sql.tokens import unclear
+
+# The calls of an open transaction that are remembered for its COMMIT or ROLLBACK.
+MAX_REMEMBERED = 50
+
+
+@dataclass(eq=False)
+class Plan:
+    """What one call should do. It is made before the call is sent, and checked after it."""
+
+    writes: list[Write] = field(default_factory=list)  # without those that the call rolls back
+    forecasts: list[Forecast] = field(default_factory=list)
+    last_commit: object = None
+    transaction: list["Plan"] | None = None  # the calls of the one that stays open after this call
+    commits: Sequence["Plan"] = ()  # the earlier calls whose transaction this one commits
+    rolls_back: Sequence["Plan"] = ()
+    contested: bool = False  # another call that was under way may write the same rows
+    seen: bool = False  # its effects were found
+
+    @property
+    def lookups(self) -> list[Lookup]:
+        return [lookup for forecast in self.forecasts for lookup in forecast.lookups]
+
+
+class Session:
+    """What one guarded server has been asked to do to its database so far."""
+
+    def __init__(self) -> None:
+        self._lock = Lock()
+        self._transaction: list[Plan] | None = None
+        self._commits_every_call = False  # so a BEGIN in an earlier call means nothing
+        self._has_own_settings = False  # such as a search path or a time zone that we lack
+        self._deleted_from: set[str] = set()
+        self._under_way: WeakSet[Plan] = WeakSet()
+
+    async def aclose(self) -> None:
+        """There is nothing to close, but the verifier keeps a session as it keeps a connection."""
+
+    def plan(self, statements: Sequence[Write | Control]) -> Plan:
+        """Follow the statements through their transactions. This reads nothing."""
+        plan = Plan()
+        with self._lock:
+            earlier, committed = self._transaction or [], 0
+            for statement in statements:
+                if statement is Control.BEGIN:
+                    self._transaction = self._transaction or []
+                elif statement is Control.SETTING:
+                    self._has_own_settings = True
+                elif statement is Control.COMMIT:
+                    plan.commits, committed = plan.commits or earlier, len(plan.writes)
+                    earlier, self._transaction = [], None
+                elif statement is Control.ROLLBACK:
+                    plan.rolls_back, plan.writes = (
+                        plan.rolls_back or earlier,
+                        plan.writes[:committed],
+                    )
+                    earlier, self._transaction = [], None
+                else:
+                    plan.writes.append(statement)
+            plan.transaction = self._transaction
+        return plan
+
+    def forecast(self, db: Database, plan: Plan) -> Outcome:
+        """Complete the plan. A FAIL says that the call's one statement matches no row."""
+        plan.last_commit = db.last_commit()
+        plan.forecasts = forecast_all(db, plan.writes)
+        with self._lock:
+            for other in self._under_way:
+                if any(a.may_share_rows_with(b) for a in plan.lookups for b in other.lookups):
+                    plan.contested = other.contested = True
+            self._under_way.add(plan)
+        match plan.writes, plan.forecasts:
+            case [Change() as change], [Forecast(matches_nothing=True)]:
+                if self._sees_what_the_server_sees(db, plan, change):
+                    return Failed(Reason.RECORD_MISSING)
+        return Passed()
+
+    def remember_unclear(self, plan: Plan) -> None:
+        """A call could not be forecast, so neither can the COMMIT of its transaction."""
+        plan.writes, plan.forecasts = [Other()], [Forecast([], may_do_nothing=True)]
+        self._remember(plan)
+
+    def judge(self, db: Database, plan: Plan, *, overlapped: bool) -> Outcome:
+        self._remember(plan)
+        if any(Found.MADE in _look(db, call.forecasts) for call in plan.rolls_back):
+            return Failed(Reason.ROLLBACK_IGNORED)
+        calls = [*(call for call in plan.commits if not call.seen), plan]
+        writes = [write for call in calls for write in call.writes]
+        forecasts = [forecast for call in calls for forecast in call.forecasts]
+        found = _look(db, forecasts)
+        if found == {Found.MADE}:
+            self._note_made(plan)
+            if overlapped and plan.contested:
+                raise LastingDoubt(Reason.CALLS_OVERLAPPED)
+            if not _add_up(writes, forecasts) or len(plan.commits) > MAX_REMEMBERED:
+                raise unclear()
+            return Passed()
+        if not found:
+            raise LastingDoubt(Reason.NO_CHANGE_EXPECTED)
+        if found == {Found.NOT_MADE} and self._may_be_uncommitted(plan):
+            raise LastingDoubt(Reason.TRANSACTION_OPEN)
+        if found == {Found.NOT_MADE} and not all(f.may_do_nothing for f in forecasts if f.effects):
+            if db.last_commit() == plan.last_commit:
+                return Failed(Reason.STATE_UNCHANGED)
+            # Something was written. Unless the same forecast still holds, it may explain this.
+            is_direct = not (
+                overlapped or self._has_own_settings or any(f.may_divert for f in forecasts)
+            )
+            if is_direct and forecast_all(db, writes) == forecasts:
+                return Failed(Reason.STATE_UNCHANGED)
+        raise LastingDoubt(Reason.CALLS_OVERLAPPED if overlapped else Reason.EFFECT_UNCLEAR)
+
+    def _may_be_uncommitted(self, plan: Plan) -> bool:
+        return plan.transaction is not None and not self._commits_every_call
+
+    def _sees_what_the_server_sees(self, db: Database, plan: Plan, change: Change) -> bool:
+        table = db.table(change.target.name)
+        if not table or table.may_be_another or self._has_own_settings:
+            return False
+        # An earlier DELETE may have taken these rows with it, which is no mistake of this one.
+        others = self._deleted_from - {change.target.name.name}
+        follows_a_cascade = not change.assignments and table.cascades and others
+        return not (follows_a_cascade or self._may_be_uncommitted(plan) or plan.commits)
+
+    def _remember(self, plan: Plan) -> None:
+        calls = plan.transaction
+        if calls is not None and plan.writes and plan not in calls and len(calls) <= MAX_REMEMBERED:
+            calls.append(plan)
+
+    def _note_made(self, plan: Plan) -> None:
+        plan.seen = True
+        self._commits_every_call |= plan.transaction is not None and not plan.commits
+        deletes = (w for w in plan.writes if isinstance(w, Change) and not w.assignments)
+        self._deleted_from |= {delete.target.name.name for delete in deletes}
+
+
+def _look(db: Database, forecasts: Sequence[Forecast]) -> set[Found]:
+    return {effect.look(db) for forecast in forecasts for effect in forecast.effects}
+
+
+def _add_up(writes: Sequence[Write], forecasts: Sequence[Forecast]) -> bool:
+    """Whether finding all the effects shows that every statement did its work."""
+    for write, forecast in zip(writes, forecasts, strict=True):
+        is_update = isinstance(write, Change) and write.assignments
+        if isinstance(write, Other) or (is_update and forecast.matches_nothing):
+            return False
+    # Two statements that write one row would both be taken for made if only one was.
+    return not any(
+        a.may_share_rows_with(b)
+        for first, second in combinations(forecasts, 2)
+        for a in first.lookups
+        for b in second.lookups
+    )

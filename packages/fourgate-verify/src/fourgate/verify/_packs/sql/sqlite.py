@@ -1,0 +1,185 @@
+"""SQLite's catalog, functions and type affinity."""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+from fourgate.verify._databases.base import Reader, Row
+from fourgate.verify._databases.sqlite import reading_sqlite
+from fourgate.verify._packs.sql.database import Column, Database, Key, Purity, Table, quoted
+from fourgate.verify._packs.sql.definitions import Entry
+from fourgate.verify._packs.sql.tokens import Name, Sql, Token, folded, unclear
+
+# Our connection has only SQLite's built-in functions, and all but these are pure.
+_IMPURE = {
+    *("random", "randomblob", "changes", "total_changes", "last_insert_rowid"),
+    *("load_extension", "fts3_tokenizer", "optimize", "sqlite_log"),
+}
+_CLOCK_WORDS = {"current_timestamp", "current_date", "current_time"}
+_TIME_FUNCTIONS = {"date", "time", "datetime", "julianday", "unixepoch", "strftime", "timediff"}
+_ROWID_NAMES = ("rowid", "_rowid_", "oid")
+_AFFINITIES = {
+    "int": "INTEGER",
+    "char|clob|text": "TEXT",
+    "blob|^$": "BLOB",
+    "real|floa|doub": "REAL",
+}
+
+
+class Sqlite(Database):
+    """A SQLite file."""
+
+    dialect = "sqlite"
+
+    def __init__(self, reader: Reader, path: Path) -> None:
+        super().__init__(reader)
+        self._path = path
+
+    @classmethod
+    @contextmanager
+    def open(cls, path: Path, seconds: float) -> Iterator["Sqlite"]:
+        # A server may make the file only with its first write. Until then it has no tables.
+        is_unmade = not path.exists() and path.parent.is_dir()
+        with reading_sqlite(None if is_unmade else path, seconds, _IMPURE) as reader:
+            yield cls(reader, path)
+
+    def last_commit(self) -> object:
+        # The files are not opened: closing one would release this process's locks on it.
+        marks = []
+        for file in (self._path.resolve(), Path(f"{self._path.resolve()}-wal")):
+            with suppress(OSError):
+                if (status := file.stat()).st_size:
+                    marks.append((status.st_mtime_ns, status.st_size))
+        return marks
+
+    def table(self, name: Name) -> Table | None:
+        found = self._defined(name.schema, "name", name.name, "type IN ('table', 'view')")
+        if not found:
+            return None
+        [(kind, stored_name, text)] = found
+        definition, sql = Sql.of(text, "sqlite"), quoted(stored_name)
+        is_stored = definition.starts_with("create table")
+        body = definition.take_until("without rowid", "strict")
+        columns, primary = self._columns(sql, strict=definition.has_word("strict"))
+        listed = tuple(columns.values())
+        indexes = self.rows(f"PRAGMA index_list({sql})")
+        unique = [self._key(index, columns, partial) for _, index, on, _, partial in indexes if on]
+        rowid = None
+        if kind == "table" and not definition.has_word("rowid"):
+            # A primary key that needs no index of its own is another name for the rowid.
+            is_alias = len(primary) == 1 and all(origin != "pk" for *_, origin, _ in indexes)
+            free = [each for each in _ROWID_NAMES if each not in columns]
+            if not (is_alias or free):
+                raise unclear()
+            rowid = primary[0] if is_alias else Column(free[0], "INTEGER")
+            columns |= dict.fromkeys(free, rowid)
+            unique.insert(0, Key("", (rowid,), ("binary",)))
+        triggers = self._defined(None, "tbl_name", name.name, "type = 'trigger'")
+        foreign_keys = self.rows(f"PRAGMA foreign_key_list({sql})")
+        return Table(
+            f"main.{sql}",
+            columns,
+            listed,
+            keys=tuple(filter(None, unique)),
+            has_odd_keys=None in unique,
+            is_stored=is_stored,
+            has_triggers=bool(triggers),
+            cascades=any(on_delete == "CASCADE" for *_, on_delete, _ in foreign_keys),
+            has_checks=body.has_word("check"),
+            may_skip_rows=body.has_word("conflict") and body.has_word("ignore"),
+            rowid=rowid,
+        )
+
+    def entries(self, like: Entry) -> list[tuple[object, str]]:
+        if like.kind == "column":
+            tables = self._defined(like.schema, "name", like.parent, "type = 'table'")
+            return [
+                (like.name, text)
+                for _, table, text in tables
+                for _, column, *_ in self.rows(f"PRAGMA table_xinfo({quoted(table)})")
+                if folded(column) == like.name
+            ]
+        if like.kind not in ("table", "view", "index", "trigger"):
+            raise unclear()
+        found = self._defined(like.schema, "name", like.name, f"type = '{like.kind}'")
+        return [(text, text) for *_, text in found]
+
+    def places_of_new_rows(self, table: Table) -> list[str]:
+        if table.rowid is None:
+            return []
+        rowid = quoted(table.rowid.name)
+        last = self.rows(f"SELECT {rowid} FROM {table.sql} ORDER BY 1 DESC LIMIT 1")
+        if not last:
+            return ["1"]
+        # Once the largest rowid is taken, SQLite picks unused ones at random.
+        return [f"{rowid} > {last[0][0]:d}"] if last[0][0] < 2**63 - 2**32 else []
+
+    def as_stored(self, expression: str, column: Column) -> str:
+        return f"({expression})"
+
+    def converted(self, rows: list[Row], columns: Sequence[Column]) -> list[Row]:
+        if not (rows and columns):
+            return rows
+        # No SQL function applies a column's affinity, so the values pass through a scratch table.
+        with closing(sqlite3.connect(":memory:")) as scratch:
+            types = (f"c{number} {column.type}" for number, column in enumerate(columns))
+            scratch.execute(f"CREATE TABLE t ({', '.join(types)})")
+            scratch.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(columns))})", rows)
+            return scratch.execute("SELECT * FROM t").fetchall()
+
+    def bind(self, value: object, column: Column, bound: list[Any]) -> str:
+        bound.append(value)
+        return "?"
+
+    def is_one_of(self, column: Column, values: Sequence[object], bound: list[Any]) -> str:
+        bound.extend(values)
+        return f"{quoted(column.name)} IN ({', '.join('?' * len(values))})"
+
+    def _purity_of(self, tokens: list[Token]) -> Purity:
+        calls = [(name.value, after) for name, after in pairwise(tokens) if after.kind == "group"]
+        if any(name in _IMPURE for name, _ in calls):
+            return Purity.UNKNOWN
+        reads_clock = any(token.value in _CLOCK_WORDS for token in tokens) or any(
+            name in _TIME_FUNCTIONS and _is_given_now(name, given.inner) for name, given in calls
+        )
+        return Purity.CLOCK if reads_clock else Purity.PURE
+
+    def _defined(self, schema: str | None, field: str, name: str | None, kind: str) -> list[Row]:
+        if schema not in (None, "main"):  # only the server's connection has any other
+            raise unclear()
+        query = f"SELECT type, name, sql FROM sqlite_master WHERE {kind}"
+        return self.rows(f"{query} AND {field} = ? COLLATE NOCASE", [name])
+
+    def _columns(self, table: str, *, strict: bool) -> tuple[dict[str, Column], list[Column]]:
+        """The columns that can be written, by name, and those of the primary key."""
+        columns, primary = {}, []
+        described = self.rows(f"PRAGMA table_xinfo({table})")
+        for _, name, declared, required, default, in_primary, hidden in described:
+            if not hidden:
+                affinity = "BLOB" if strict and folded(declared) == "any" else _affinity(declared)
+                columns[folded(name)] = Column(name, affinity, default or "NULL", bool(required))
+                primary += [columns[folded(name)]] * bool(in_primary)
+        return columns, primary
+
+    def _key(self, index: str, columns: dict[str, Column], partial: bool) -> Key | None:
+        described = self.rows(f"PRAGMA index_xinfo({quoted(index)})")
+        parts = [(name, collation) for _, _, name, _, collation, is_key in described if is_key]
+        if partial or any(name is None or folded(name) not in columns for name, _ in parts):
+            return None
+        collations = tuple(folded(collation) for _, collation in parts)
+        return Key(index, tuple(columns[folded(name)] for name, _ in parts), collations)
+
+
+def _affinity(declared: str) -> str:
+    fitting = (name for words, name in _AFFINITIES.items() if re.search(words, folded(declared)))
+    return next(fitting, "NUMERIC")
+
+
+def _is_given_now(function: str, arguments: Sequence[Token]) -> bool:
+    """Whether a date or time function is given 'now', or no time at all, which means the same."""
+    names_now = any(folded(token.value).strip("'") == "now" for token in arguments)
+    return names_now or len(arguments) <= (function == "strftime")
