@@ -5,8 +5,11 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.measures import MEASURES
+from benchmarks import measures
 from benchmarks.sessions import ROOT, Field
+from benchmarks.sql_packs import sql_check
+
+MEASURES = [*measures.MEASURES, sql_check]
 
 chosen = [each for each in MEASURES if each.__name__ in sys.argv[1:] or not sys.argv[1:]]
 if len(chosen) < len(sys.argv[1:]):

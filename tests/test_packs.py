@@ -186,28 +186,6 @@ async def test_adding_a_file_that_git_takes_for_unchanged_is_a_fail(guarded):
     assert guarded.verdicts == [PASS, "fail field_mismatch"]
 
 
-@pytest.mark.parametrize("mode", ["shadow", "enforce"])
-async def test_sql_that_is_not_saved_is_a_fail(guarded, mode):
-    statements = {
-        "INSERT INTO t VALUES (1, 'a')": PASS,
-        "REPLACE INTO t VALUES (1, 'b')": "fail state_unchanged",
-        "-- a note\nINSERT INTO t VALUES (2, 'c')": "fail state_unchanged",
-        "INSERT INTO t VALUES (1, 'd')": "fail error_as_success",
-        "UPDATE t SET v = 'é' WHERE id = 1": PASS,
-        "DELETE FROM t WHERE id = 9": "unknown nothing_to_compare",
-        "INSERT INTO t VALUES (3, hex(randomblob(16)))": "unknown verifier_unsure",
-        "DELETE FROM t WHERE id = 3": PASS,
-        "ALTER TABLE t ADD w": PASS,
-    }
-    async with guarded.session("sqlite", mode) as client:
-        await client.call_tool("create_table", {"query": "CREATE TABLE t (id PRIMARY KEY, v)"})
-        for query in statements:
-            await client.call_tool("write_query", {"query": query})
-    assert guarded.verdicts == [PASS, *statements.values()]
-    with closing(sqlite3.connect(guarded.database)) as db:
-        assert db.execute("SELECT * FROM t").fetchall() == [(1, "é", None)]
-
-
 async def test_parallel_sql_gives_no_verdict_that_another_call_could_explain(guarded):
     def queries(*texts):
         return [{"query": text} for text in texts]

@@ -33,16 +33,30 @@ def npm_bin(package_at_version: str, binary: str) -> Path:
     return _program(_installed(["npm", package_at_version], install) / "node_modules/.bin", binary)
 
 
-def pypi_bin(requirements: str | Sequence[str], binary: str) -> Path:
-    """A program from an environment of its own, in which `requirements` are installed once."""
+def pypi_bin(
+    requirements: str | Sequence[str],
+    binary: str,
+    *,
+    python: str = "",
+    overrides: Sequence[str] = (),
+) -> Path:
+    """A program from an environment of its own, in which `requirements` are installed once.
+
+    `python` is a version to use in place of the tests' own, and `overrides` replace what the
+    packages themselves require.
+    """
     wanted = [requirements] if isinstance(requirements, str) else sorted(requirements)
 
     def install(home: Path) -> None:
-        run(find_uv_bin(), "venv", "--no-project", "--python", sys.executable, home)
+        interpreter = conda_bin(f"python={python}", "python") if python else sys.executable
+        run(find_uv_bin(), "venv", "--no-project", "--python", interpreter, home)
+        (home / "overrides.txt").write_text("\n".join(overrides))
         # Inside the checkout, uv would otherwise put this workspace in place of a namesake.
-        run(find_uv_bin(), "pip", "install", "--no-sources", "--python", home, *wanted)
+        options = ["--no-sources", "--overrides", home / "overrides.txt", "--python", home]
+        run(find_uv_bin(), "pip", "install", *options, *wanted)
 
-    return venv_bin(_installed(["pypi", sys.version, *wanted], install), binary)
+    key = ["pypi", python or sys.version, *wanted, *overrides]
+    return venv_bin(_installed(key, install), binary)
 
 
 def conda_bin(requirement: str, binary: str) -> Path:

@@ -20,7 +20,7 @@ def test_packs_lists_each_with_what_it_was_run_against():
         [*FOURGATE, "packs"], capture_output=True, text=True, check=True
     ).stdout
     names = [line.split()[0] for line in listing.splitlines() if not line.startswith(" ")]
-    assert names == ["filesystem", "git", "github", "memory", "notion", "sqlite"]
+    assert names == ["filesystem", "git", "github", "memory", "notion", "postgres", "sqlite"]
     assert listing.count("mock") >= 2
 
 
@@ -33,7 +33,7 @@ def test_settings_come_from_the_servers_own_command_line(tmp_path, monkeypatch):
         str(tmp_path / f) for f in "bc"
     ]
     launch = ["uv", "--directory", "a", "run", "server", "--db-path=my.db"]
-    assert readback_of("sqlite", "write_query", launch).command[-1] == str(tmp_path / "a/my.db")
+    assert readback_of("sqlite", "write_query", launch).path == str(tmp_path / "a/my.db")
     launch = ["env", f"MEMORY_FILE_PATH={tmp_path}/{{g}}", "server"]
     assert readback_of("memory", "create_entities", launch).roots == [str(tmp_path / "{g}")]
 

@@ -54,6 +54,12 @@ class Reason(StrEnum):
         "The tool reported success, but the system is exactly as it was before the call.",
         "Treat the write as lost. The server may not commit this kind of statement.",
     )
+    ROLLBACK_IGNORED = (
+        "rollback_ignored",
+        "The tool reported a rollback, but what was written since BEGIN is still there.",
+        "Undo those writes by hand. This server commits each call, so send a whole transaction in "
+        "one call.",
+    )
     ERROR_AS_SUCCESS = (
         "error_as_success",
         "The tool reported success, but its reply is an error.",
@@ -122,6 +128,16 @@ class Reason(StrEnum):
         "effect_unclear",
         "What the call should leave cannot be worked out, or another program wrote there too.",
         "Look at the record.",
+    )
+    NO_CHANGE_EXPECTED = (
+        "no_change_expected",
+        "The SQL had nothing to change, so the database cannot show whether it ran.",
+        "Nothing, unless it was meant to change something.",
+    )
+    TRANSACTION_OPEN = (
+        "transaction_open",
+        "The write is in a transaction that has not been committed, so it cannot be seen yet.",
+        "Look at the verdict on the COMMIT.",
     )
     NOTHING_WRITTEN = (
         "nothing_written",
@@ -320,5 +336,6 @@ _FINDINGS = {
     Reason.RECORD_PRESENT,
     Reason.NOTHING_TO_CHANGE,
     Reason.STATE_UNCHANGED,
+    Reason.ROLLBACK_IGNORED,
     Reason.ERROR_AS_SUCCESS,
 }
