@@ -23,7 +23,6 @@ _STARTS = {"start", "offset", "from", "begin", "first", "skip", "min", "page"}
 _ENDS = {"end", "stop", "to", "last"}
 _LIMITS = {"limit", "count", "max", "size", "per", "top"}
 _QUERIES = {"query", "q", "search", "pattern", "term", "keyword", "filter", "text"}
-# These record that a write was asked for, which does not show that it was done.
 _JOURNALS = {"log", "history", "audit", "job", "operation", "activity", "call"}
 
 
@@ -43,7 +42,7 @@ def candidate_reads(
     """The reads that the arguments alone can address. With `reply`, those that need it."""
     relevance, ranked = _relevance(write, reads), []
     for name, tool in reads.items():
-        if _is_journal(name, write):
+        if is_journal(name, write, reply):
             continue
         ways = _Binder(write, reply, name).options(Parameter.root(tool), "", "")
         found = (
@@ -66,6 +65,13 @@ def is_search(read: Read) -> bool:
     return "search" in _words(read.tool) or not _QUERIES.isdisjoint(words)
 
 
+def is_journal(read: str, write: Write, reply: Reply | None) -> bool:
+    """Whether it shows that a write was asked for, which is not to show that it was done."""
+    journals = _JOURNALS | {"task"} if reply and reply.says_queued else _JOURNALS
+    about = _words(f"{write.tool} {write.definition.get('description')}")
+    return bool(journals.intersection(_words(read)).difference(about))
+
+
 def limits_of(read: Read, parameters: Parameter) -> dict[str, int]:
     """The most that the read will show, by the parameter that says so."""
     limits = {name: each.number("default") for name, each in parameters.members.items()}
@@ -86,11 +92,11 @@ class _Binder:
         names = {value.path: value.name for value in write.values if not value.is_choice}
         sources = [(Source(kind="argument", name=path), name) for path, name in names.items()]
         if reply:
-            sent = {str(value.data) for value in write.values}
+            sent = {str(value.data).lower() for value in write.values}
             sources += [
                 (source, source.name.rpartition(".")[2])
                 for source in islice(reply.id_sources(), 100)
-                if str(reply.find(source)) not in sent and not _quotes(source, write)
+                if str(reply.find(source)).lower() not in sent and not _quotes(source, write)
             ]
         found = ((source, name, value_at(source, write, reply)) for source, name in sources)
         self._sources = [each for each in found if each[2] is not None]
@@ -205,11 +211,6 @@ def _quotes(source: Source, write: Write) -> bool:
     """Whether a label is a word that the call sent, which the next reply will not have."""
     is_own = source.kind != "label" or not source.name or source.name.lower() in _IDS
     return not is_own and source.name.lower() in set(words_of(write.text)) - {*_words(write.tool)}
-
-
-def _is_journal(read: str, write: Write) -> bool:
-    about = _words(f"{write.tool} {write.definition.get('description')}")
-    return bool(_JOURNALS.intersection(_words(read)).difference(about))
 
 
 def _relevance(write: Write, reads: Mapping[str, JsonObject]) -> dict[str, float]:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from fourgate.core import Failed, Outcome
-from fourgate.proxy.learning._candidates import definition_digest, is_search
-from fourgate.proxy.learning._evidence import RECORD, Evidence
+from fourgate.core import Failed, Outcome, words_of
+from fourgate.proxy.learning._candidates import definition_digest, is_journal, is_search
+from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence
 from fourgate.proxy.learning._formats import CALLS_TO_LEARN, Check, Read, Search
 from fourgate.proxy.learning._judging import taught
 
@@ -26,9 +26,11 @@ def next_reads(search: Search, candidates: list[Read], most: int) -> list[Read]:
 
 def shows_the_write(evidence: Evidence) -> bool:
     """Whether the answers differ as they would if this read showed what the write does."""
+    if is_journal(evidence.read.tool, evidence.write, evidence.reply):
+        return False
     roles, record = evidence.roles().values(), evidence.record
     if evidence.before is None:
-        seen = map(evidence.sighting, evidence.values)
+        seen = map(evidence.sighting, evidence.values[:MAX_VALUES])
         is_new = any(each.change > 0 and each.value.is_distinctive for each in seen)
         return "added" in roles and is_new
     created = record == "created" and not evidence.write.removes
@@ -45,7 +47,7 @@ def advanced(
     """The search after one more call."""
     trials = {_digest(trial.read): trial for trial in search.trials}
     fruitless = list(search.fruitless)
-    for evidence in observed:
+    for evidence in sorted(observed, key=lambda each: -len(each.after.text)):
         key = _digest(evidence.read)
         trial = trials.get(key)
         if shows_the_write(evidence):
@@ -71,8 +73,11 @@ def _confirmed(trial: Check, evidence: Evidence, delayed: bool) -> Check:
     record = evidence.record
     if record == "created" and evidence.write.removes:
         record = None
+    seen = map(evidence.sighting, evidence.values[:MAX_VALUES])
+    is_reworded = any(each.change > 0 and not each.is_exact for each in seen)
     update = {
         "shown": trial.shown + 1,
+        "missed": trial.missed + is_reworded,
         "delayed": trial.delayed or delayed,
         "record": trial.record or record,
     }
@@ -80,21 +85,21 @@ def _confirmed(trial: Check, evidence: Evidence, delayed: bool) -> Check:
 
 
 def _ranked(trials: list[Check]) -> list[Check]:
-    """The best first. Among equals, the one that was thought likelier keeps its place."""
+    """The best first. Among equals, the one with the fuller answer keeps its place."""
 
     def merit(trial: Check) -> tuple[int, ...]:
-        named = len(trial.read.addresses) if trial.record or trial.read.needs_reply else 0
-        shown = len(trial.paths("added")) + len(trial.paths("removed")) + named
-        is_vague = "is refused" in trial.familiar.get(RECORD, [])
+        read = trial.read
+        is_listing = not read.addresses or "list" in words_of(read.tool)
         return (
             -trial.missed,
-            not is_search(trial.read),
-            not is_vague,
+            not is_search(read),
+            "is refused" not in trial.familiar.get(RECORD, []),
             trial.adds,
-            shown,
-            bool(trial.paths("added")),
-            not trial.read.needs_reply,
-            bool(trial.read.addresses),
+            -len(trial.paths("hidden")),
+            bool(trial.record),
+            not is_listing,  # which will outgrow its page
+            not read.needs_reply,
+            len(trial.paths("added")),
         )
 
     return sorted(trials, key=merit, reverse=True)
