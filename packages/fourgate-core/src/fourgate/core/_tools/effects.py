@@ -16,11 +16,13 @@ _LOOKS = _vocabulary(
     "get list read view show describe retrieve inspect display return find count whether"
 )
 _READS = _LOOKS | _vocabulary("search fetch query lookup look browse preview scan exists")
+# These only look in a tool that declares `readOnlyHint`: another may extract an archive.
+_LOOKS_IF_DECLARED = _LOOKS | _vocabulary("extract peek print")
 _CHANGES = _vocabulary(
-    """acknowledge add append apply approve assign cancel clear close consume create delete dequeue
-    destroy disable drop edit enable enqueue erase execute increment insert kill logout mark modify
-    move overwrite pop prepend publish purge push put remove rename replace reset restore revoke
-    save send submit toggle truncate unsubscribe update upload upsert write"""
+    """ack acknowledge add append apply approve assign cancel clear close consume create delete
+    dequeue destroy disable drop edit enable enqueue erase execute increment insert kill logout mark
+    modify move overwrite pop prepend publish purge push put remove rename replace reset restore
+    revoke save send submit toggle truncate unsubscribe update upload upsert write"""
 )
 # These are nouns as often as verbs: compare `post_message` with `get_post` and `post_list`.
 _MAY_CHANGE = _CHANGES | _vocabulary(
@@ -72,7 +74,7 @@ def only_looks(tool: JsonObject) -> bool:
     # Nothing else tells a search of the server's own records from one that is sent elsewhere.
     stays_home = _members(tool, "annotations").get("openWorldHint") is False
     verbs = set(name + summary[:1])
-    looks = stays_home if "search" in verbs else not _LOOKS.isdisjoint(verbs)
+    looks = stays_home if "search" in verbs else not _LOOKS_IF_DECLARED.isdisjoint(verbs)
     subjects = {word.removesuffix("s") for word in name + summary}
     in_bounds = _ACTS.isdisjoint(verbs) and _OUT_OF_BOUNDS.isdisjoint(subjects)
     return looks and in_bounds and not _parameters_act(_members(tool, "inputSchema"))

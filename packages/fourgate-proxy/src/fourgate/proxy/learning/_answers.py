@@ -24,6 +24,7 @@ from fourgate.core import (
 )
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy.learning._writes import Value
+from fourgate.proxy.pins._names import fingerprint
 
 _LONGEST_REMARK, _LONGEST_RECORD = 400, 20_000
 _NOT_FOUND = re.compile(
@@ -85,7 +86,7 @@ class Answer:
         return self.state in (State.FOUND, State.EMPTY)
 
     def count(self, value: Value, *, labelled: bool = False) -> int:
-        """How often the value stands here, in whole words. If `labelled`, right after its name."""
+        """How often the value stands here, in whole words. If `labelled`, quoted or named."""
         total = 0
         for spelling in self._spellings(value.data):
             if len(spelling) > 40:
@@ -109,6 +110,24 @@ class Answer:
             re.search(before + _whole(spelling, value) + after, self._content)
             for spelling in self._spellings(value.data)
         )
+
+    def place_of(self, values: list[Value]) -> str:
+        """Where the values stand together: a path in JSON, or else the signs before them."""
+        texts = [str(value.data) for value in values]
+        if (document := json_in(self.text)) is not None:
+            return _smallest_part_with(texts, document)
+        lines = (line for line in self.text.splitlines() if all(text in line for text in texts))
+        line = next(lines, None)
+        return "apart" if line is None else re.sub(r"\w", "", line.partition(texts[0])[0][-3:])
+
+    def wording(self, arguments: JsonObject) -> str | None:
+        """A digest of an error, without what it quotes. None if it is too bare to name a cause."""
+        quoted = set(_words(json.dumps(arguments, ensure_ascii=False)).split())
+        words = [
+            word for word in _words(self.text).split() if word.isalpha() and word not in quoted
+        ]
+        names_a_cause = len(re.sub(r"(?i)error executing tool \S+", "", self.text).split()) > 3
+        return fingerprint(words[:8])[:8] if self.state is State.REFUSED and names_a_cause else None
 
     def differs_only_in_numbers(self, other: "Answer") -> bool:
         """Whether a clock, a timing or a request id could be all that tells the two apart."""
@@ -188,6 +207,22 @@ def json_in(text: str) -> Json:
     return None
 
 
+def _smallest_part_with(texts: list[str], document: Json) -> str:
+    path = ""
+    while isinstance(document, dict | list):
+        members = document.items() if isinstance(document, dict) else (("*", x) for x in document)
+        for key, member in members:
+            spelled = json.dumps(member, ensure_ascii=False)
+            if all(json.dumps(text, ensure_ascii=False)[1:-1] in spelled for text in texts):
+                # A key that is not a plain name may be a record's own.
+                is_name = key.isidentifier() and key not in texts
+                path, document = f"{path}.{key if is_name else '*'}", member
+                break
+        else:
+            break
+    return path
+
+
 def _whole(spelling: str, value: Value) -> str:
     """A pattern for the spelling where it is no part of a longer word, number, date or time."""
     # The literal comes first, and the look back after it, which lets the search skip ahead.
@@ -204,7 +239,8 @@ def _whole(spelling: str, value: Value) -> str:
 def _label(value: Value) -> str:
     name = "".join(words_of(value.name)[-1:]).removesuffix("s") or "value"
     as_id = r"|#|\[|^|\n" if name in ("id", "number") else ""
-    return rf"(?:(?i:{name})s?[^\w,\n]{{1,6}}{as_id})"
+    quoted = rf"""|["'](?={re.escape(value.data)}["'])""" if isinstance(value.data, str) else ""
+    return rf"(?:(?i:{name})s?[^\w,\n]{{1,6}}{as_id}{quoted})"
 
 
 def _words(text: str) -> str:

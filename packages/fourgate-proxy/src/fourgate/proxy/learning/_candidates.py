@@ -11,7 +11,7 @@ from fourgate.core import Json, JsonObject, Parameter, names_a_change, words_of
 from fourgate.proxy.learning._formats import Read, Source
 from fourgate.proxy.learning._reads import Reply, value_at
 from fourgate.proxy.learning._writes import Write
-from fourgate.proxy.pins._names import fingerprint
+from fourgate.proxy.pins._names import undated_fingerprint
 
 MAX_SOURCES = 3  # for one parameter
 MAX_WAYS = 4  # of calling one tool
@@ -56,7 +56,7 @@ def candidate_reads(
 
 
 def definition_digest(definition: Json) -> str:
-    return fingerprint(definition)[:16]
+    return undated_fingerprint(definition)[:16]
 
 
 def is_search(read: Read) -> bool:

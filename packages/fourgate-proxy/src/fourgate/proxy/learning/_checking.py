@@ -14,7 +14,7 @@ from fourgate.core import (
     Reason,
     Unknown,
 )
-from fourgate.proxy.learning._answers import Answer
+from fourgate.proxy.learning._answers import Answer, State
 from fourgate.proxy.learning._evidence import Evidence
 from fourgate.proxy.learning._formats import Check, LearnedFile, Lesson
 from fourgate.proxy.learning._judging import judge, taught
@@ -54,7 +54,7 @@ class Checking:
         if not self._check.read.needs_reply:
             try:
                 arguments = self._arguments(None)
-                self._before = await self._server.read(self._check.read.tool, arguments)
+                self._before = await self._read(arguments)
             except Doubt as doubt:
                 self._before = doubt
 
@@ -74,7 +74,7 @@ class Checking:
         delayed = check.delayed or reply.says_queued
         previous: Answer | None = None
         for pause in (*(DELAYED_PAUSES if delayed else [PAUSE_SECONDS]), None):
-            after = await server.read(check.read.tool, arguments)
+            after = await self._read(arguments)
             evidence = Evidence(self._write, reply, check.read, arguments, before, after, earlier)
             unchanged = evidence.is_unchanged or _only_a_clock_moved(before, previous, after)
             outcome = judge(check, evidence, self._parameters, unchanged=unchanged)
@@ -94,6 +94,15 @@ class Checking:
         if isinstance(outcome, Failed) and delayed and was_long:
             return Unknown(Reason.WRITE_NOT_SHOWN, outcome.trace)
         return outcome
+
+    async def _read(self, arguments: JsonObject) -> Answer:
+        answer = await self._server.read(self._check.read.tool, arguments)
+        # An error that has twice gone with a record's absence is this server's way to say so.
+        if answer.state is State.REFUSED and (wording := answer.wording(arguments)):
+            answer.state = (
+                State.MISSING if self._check.absences.count(wording) > 1 else answer.state
+            )
+        return answer
 
     def _arguments(self, reply: Reply | None) -> JsonObject:
         arguments = arguments_for(self._check.read, self._parameters, self._write, reply)

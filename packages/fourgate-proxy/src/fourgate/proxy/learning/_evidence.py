@@ -9,6 +9,7 @@ from fourgate.proxy.learning._answers import Answer, State
 from fourgate.proxy.learning._formats import Read, Role
 from fourgate.proxy.learning._reads import Reply, value_at
 from fourgate.proxy.learning._writes import Traits, Value, Write, spelling_traits
+from fourgate.proxy.pins._names import fingerprint
 
 # Each value costs a pass over both answers, so this keeps the cost in line with their size.
 MAX_VALUES = 400
@@ -102,10 +103,19 @@ class Evidence:
             for path, address in self._addresses.items():
                 traits[f"({path})"] = spelling_traits(address)
         if self.before and not self.before.has_record:
-            traits[RECORD].add(f"was {self.before.state.value}")
+            traits[RECORD].add("was absent")
+        if self.before and self.before.state is State.REFUSED:
+            traits[RECORD].add("was refused")
         if self.after.state is State.REFUSED:
             traits[RECORD].add("is refused")
         return traits
+
+    def place(self) -> str:
+        """A digest of where the call's values stood before it. Of a batch, the first item's."""
+        named = (each for each in reversed(self.values) if each.is_distinctive)
+        firsts = {each.path: each for each in named if self.sighting(each).was_there}
+        values = [firsts[path] for path in sorted(firsts)]
+        return fingerprint(self.before.place_of(values) if self.before and values else "")[:4]
 
     def is_absent(self, value: Value) -> bool:
         """Whether most of a value is missing, in any spelling."""

@@ -50,7 +50,11 @@ class Check(Spec):
     roles: dict[str, Role] = {}
     # For each argument, the kinds of value that this read is known to cope with.
     familiar: dict[str, list[str]] = {}
-    delayed: bool = False
+    # Where in the answer that which a delete removes was seen to stand.
+    places: list[str] = []
+    # A digest for each error that the read gave while the record did not exist.
+    absences: list[str] = []
+    delayed: bool = False  # the server answers first, and writes afterwards
     shown: int = Field(0, ge=0)
     missed: int = Field(0, ge=0)
 

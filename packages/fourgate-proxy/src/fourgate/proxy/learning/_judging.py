@@ -120,7 +120,8 @@ def _doubt(
     if evidence.before and not all(each.was_there for each in named):
         return Reason.WRITE_NOT_SHOWN
     if failed.reason == Reason.RECORD_PRESENT:
-        return None
+        # The same text elsewhere in the answer is not what the call was to remove.
+        return None if evidence.place() in check.places else Reason.WRITE_NOT_SHOWN
     limits = limits_of(check.read, parameters)
     if is_search(check.read) or (not is_missing and evidence.after.may_be_cut_short(limits)):
         return Reason.READBACK_INCOMPLETE

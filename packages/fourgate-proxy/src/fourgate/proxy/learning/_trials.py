@@ -70,14 +70,21 @@ def winner(search: Search) -> Check | None:
 
 
 def _confirmed(trial: Check, evidence: Evidence, delayed: bool) -> Check:
-    record = evidence.record
+    roles, record = evidence.roles(), evidence.record
     if record == "created" and evidence.write.removes:
         record = None
     seen = map(evidence.sighting, evidence.values[:MAX_VALUES])
-    is_reworded = any(each.change > 0 and not each.is_exact for each in seen)
+    added = [each for each in seen if roles[each.value.path] == "added"]
+    is_partial = not all(each.is_there and each.is_exact for each in added)
+    answers = filter(None, (evidence.before, evidence.after))
+    wordings = [answer.wording(evidence.arguments) for answer in answers if record]
     update = {
         "shown": trial.shown + 1,
-        "missed": trial.missed + is_reworded,
+        "missed": trial.missed + is_partial,
+        "places": sorted({*trial.places, evidence.place()})
+        if "added" not in roles.values()
+        else [],
+        "absences": [*trial.absences, *filter(None, wordings)],
         "delayed": trial.delayed or delayed,
         "record": trial.record or record,
     }
@@ -90,12 +97,17 @@ def _ranked(trials: list[Check]) -> list[Check]:
     def merit(trial: Check) -> tuple[int, ...]:
         read = trial.read
         is_listing = not read.addresses or "list" in words_of(read.tool)
+        guesses = sum(
+            source.kind == "argument" and not {*words_of(path)} & {*words_of(source.name)}
+            for path, source in read.arguments.items()
+        )
         return (
             -trial.missed,
             not is_search(read),
             "is refused" not in trial.familiar.get(RECORD, []),
             trial.adds,
-            -len(trial.paths("hidden")),
+            -len(trial.paths("hidden")) - guesses,
+            -guesses,
             bool(trial.record),
             not is_listing,  # which will outgrow its page
             not read.needs_reply,
