@@ -55,15 +55,22 @@ async def test_a_swallowed_call_fails_whether_its_reply_is_made_up_or_an_earlier
     for _ in range(2):
         for name, arguments in healthy_calls(pack.mock, chance):
             kind = (name, *arguments, arguments.get("method"))
-            for reply in {None, replies.get(kind)}:
-                verdict = await pack.swallowed(name, arguments, reply)
-                assert verdict.startswith("fail"), (name, arguments, reply)
+            verdict = await pack.swallowed(name, arguments, replies.get(kind))
+            assert verdict.startswith("fail"), (name, arguments)
             replies[kind] = pack.mock.call(name, arguments)
 
 
 def other_than(value):
     if isinstance(value, list):
-        return [*value, {"path": "x", "content": ""} if "path" in str(value) else "x"]
+        entry = {
+            "path": "x",
+            "content": "",
+            "field_name": "x",
+            "value": 1,
+            "name": "x",
+            "login": "x",
+        }
+        return [*value, entry if value and isinstance(value[0], dict) else "x"]
     if isinstance(value, bool):
         return not value
     others = {"APPROVE": "COMMENT", "COMMENT": "APPROVE", "merge": "squash", "squash": "merge"}
@@ -100,7 +107,7 @@ async def test_what_is_dropped_without_push_access_is_named(pack):
         ("issue_write", NEW | {"state": "open", "state_reason": "completed", "type": ""}, PASS),
         ("issue_write", UPDATE | {"title": "B", "body": ""}, "unknown change_not_promised"),
         ("issue_write", UPDATE | {"title": "B", "labels": None, "milestone": 0}, PASS),
-        ("issue_write", UPDATE | {"issue_fields": []}, "unknown nothing_to_compare"),
+        ("issue_write", UPDATE | {"labels": None}, "unknown nothing_to_compare"),
         (
             "update_issue_labels",
             UPDATE | {"method": None, "labels": [{"name": "ui", "is_suggestion": True}]},

@@ -108,7 +108,9 @@ class Github:
         return self.last_number
 
     def _new_issue(self, sent):
-        number = self._numbered("issues", labels=[], assignees=[], milestone=None)
+        number = self._numbered(
+            "issues", labels=[], assignees=[], milestone=None, issue_field_values=[]
+        )
         for listed in ("sub_issues", "dependencies/blocked_by", "dependencies/blocking"):
             self.records[f"/issues/{number}/{listed}"] = []
         return self._update_issue(sent | {"issue_number": number, "state": None})
@@ -130,6 +132,8 @@ class Github:
                 issue["milestone"] = {"number": int(sent["milestone"])}
             if (kind := sent.get("type", sent.get("issue_type", ""))) != "":
                 issue["type"] = kind and {"name": kind.title()}
+            for change in sent.get("issue_fields", []):
+                _set_custom_field(issue["issue_field_values"], change)
         return {"id": str(issue["id"]), "url": f"{SITE}/issues/{issue['number']}"}
 
     def _remove_child(self, sent):
@@ -333,6 +337,16 @@ class Github:
             found.add(sha := waiting.pop())
             waiting += {*self.commits[sha]["parents"]} - found
         return found
+
+
+def _set_custom_field(values, change):
+    name = change["field_name"].title()
+    values[:] = [each for each in values if each["issue_field_name"] != name]
+    if "value" in change:
+        values.append({"issue_field_name": name, "value": change["value"]})
+    elif option := change.get("field_option_name"):
+        chosen = {"name": option.title()}
+        values.append({"issue_field_name": name, "value": 7, "single_select_option": chosen})
 
 
 def _listing(tree, folder):

@@ -35,6 +35,12 @@ def _issues(github, chance, text):
     yield "issue_write", update | {"state": "closed", "state_reason": "not_planned"}
     yield "issue_write", update | {"labels": [], "assignees": [], "type": None, "milestone": 0}
     yield "issue_write", update | {"title": text(), "state": "open", "state_reason": "completed"}
+    custom = [
+        {"field_name": "size", "value": 0},
+        {"field_name": "risk", "field_option_name": "low"},
+    ]
+    yield "issue_write", update | {"issue_fields": custom}
+    yield "issue_write", update | {"issue_fields": [{"field_name": "size", "delete": True}]}
     yield "update_issue_title", issue | {"title": text()}
     yield "update_issue_body", issue | {"body": text()}
     yield "update_issue_labels", issue | {"labels": ["a", {"name": "b", "rationale": "It is."}]}

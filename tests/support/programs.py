@@ -26,11 +26,16 @@ def require(program: str) -> Path:
 
 def npm_bin(package_at_version: str, binary: str) -> Path:
     """A program from an npm package, such as `name@1.2.3`, which is installed on first use."""
+    return _program(npm_modules(package_at_version) / ".bin", binary)
+
+
+def npm_modules(package_at_version: str) -> Path:
+    """The node_modules folder that holds this package, which is installed on first use."""
 
     def install(home: Path) -> None:
         run(require("npm"), "install", "--prefix", home, *NPM_FLAGS, package_at_version)
 
-    return _program(_installed(["npm", package_at_version], install) / "node_modules/.bin", binary)
+    return _installed(["npm", package_at_version], install) / "node_modules"
 
 
 def pypi_bin(

@@ -117,7 +117,10 @@ class WebPackReadback(Readback):
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             # The checks rely on the shapes that the tool's schema and the API's reference promise.
             raise LastingDoubt(Reason.READBACK_SHAPE_INVALID, Trace(url=call.first_url)) from error
-        return replace(outcome, trace=replace(outcome.trace, url=call.first_url))
+        trace = replace(outcome.trace, url=call.first_url)
+        if isinstance(outcome, Unknown) and outcome.reason is Reason.CHANGE_NOT_PROMISED:
+            raise LastingDoubt(outcome.reason, trace, outcome.unclear_fields)  # no use in waiting
+        return replace(outcome, trace=trace)
 
     def record_named(self, values: Values, client_roots: Sequence[str]) -> Resource | None:
         arguments = values.get("arguments")

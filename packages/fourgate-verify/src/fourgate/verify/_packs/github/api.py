@@ -64,5 +64,10 @@ def number_in(url: str) -> int | str:
     return int(last) if last.isdecimal() else last
 
 
+def is_bot(login: str) -> bool:
+    """GitHub may list a bot under another name than the one that it was asked for by."""
+    return login.endswith("[bot]") or login.lower().startswith("copilot")
+
+
 def branch_name(name: str) -> str:
     return name.removeprefix("refs/heads/")

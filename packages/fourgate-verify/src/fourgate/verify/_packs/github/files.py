@@ -32,13 +32,15 @@ async def _source(call: GithubCall) -> str:
 
 async def written_file(call: GithubCall) -> Outcome:
     """One file of the call is on the branch with exactly its bytes, and so is the commit."""
-    sent, path = call.arguments, call.values["path"]
-    # Of two entries for one path, the later one counts.
-    content = next(each for each in reversed(sent.get("files", [sent])) if each["path"] == path)
+    path, content = call.values["path"], call.values["content"]
     fields = await _compared_commit(call)
     if (stored := await _blob_at(call, path)) is None:
         return Failed(Reason.RECORD_MISSING)
-    fields.compare("content", _blob_id(content["content"]), stored, "exact")
+    if stored != _blob_id(content):
+        # Of several entries for one path, the last one counts.
+        files = call.arguments.get("files", [call.arguments])
+        content = [each["content"] for each in files if each["path"] == path][-1]
+    fields.compare("content", _blob_id(content), stored, "exact")
     return fields.verdict()
 
 

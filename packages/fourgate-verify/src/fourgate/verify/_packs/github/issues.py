@@ -1,7 +1,7 @@
 """Checks of issues, of the links between them, and of a repository's labels."""
 
 from fourgate.core import Failed, Json, JsonObject, Match, Outcome, Passed, Reason, Trace, Unknown
-from fourgate.verify._packs.github.api import GithubCall
+from fourgate.verify._packs.github.api import GithubCall, is_bot
 from fourgate.verify._packs.web_checks import Fields, found
 
 # An issue's whole text comes with each item of a list, and an answer may be 1 MiB at most.
@@ -30,11 +30,11 @@ def _compared(sent: JsonObject, issue: JsonObject, *, lists: Match) -> Outcome:
         # The server skips an empty body, so this may have meant "clear it" or "leave it".
         skipped = None if sent["body"] else Reason.CHANGE_NOT_PROMISED
         fields.expect("body", sent["body"], excuse=skipped)
-    for key, name in _LISTS.items():
-        if (items := sent.get(key)) is not None:
-            names = [item[name] if isinstance(item, dict) else item for item in items]
-            path = f"{key}.*.{name}"
-            fields.expect(path, names, lists, ignore_case=True, excuse=_excuse_for(*items))
+    for key in _LISTS:
+        if sent.get(key) is not None:
+            _expect_list(fields, key, sent[key], lists)
+    for change in sent.get("issue_fields") or ():
+        _compare_custom_field(fields, change, issue["issue_field_values"] or [])
     if sent.get("milestone"):
         fields.expect("milestone.number", sent["milestone"])
     if (kind := sent.get("type", sent.get("issue_type", ""))) != "":
@@ -46,6 +46,23 @@ def _compared(sent: JsonObject, issue: JsonObject, *, lists: Match) -> Outcome:
     if sent.get("state_reason") and (sent.get("state") or issue["state"]) == "closed":
         fields.expect("state_reason", sent["state_reason"], excuse=excuse)
     return fields.verdict()
+
+
+def _expect_list(fields: Fields, key: str, items: list[Json], match: Match) -> None:
+    name = _LISTS[key]
+    names = [item[name] if isinstance(item, dict) else item for item in items]
+    has_a_bot = key == "assignees" and any(map(is_bot, names))
+    excuse = Reason.CHANGE_NOT_PROMISED if has_a_bot else _excuse_for(*items)
+    fields.expect(f"{key}.*.{name}", names, match, ignore_case=True, excuse=excuse)
+
+
+def _compare_custom_field(fields: Fields, change: JsonObject, stored: list[JsonObject]) -> None:
+    by_name = {each["issue_field_name"].strip().lower(): each for each in stored}
+    held = by_name.get(change["field_name"].strip().lower(), {})
+    option = held.get("single_select_option")
+    value = option["name"] if option else held.get("value")
+    wanted = change.get("field_option_name") or change.get("value")
+    fields.compare("issue_field_values", wanted, value, ignore_case=bool(option))
 
 
 def _excuse_for(*changes: Json) -> Reason | None:

@@ -1,7 +1,7 @@
 """Checks of pull requests, and of merging them."""
 
 from fourgate.core import Failed, JsonObject, Outcome, Passed, Reason
-from fourgate.verify._packs.github.api import GithubCall, branch_name
+from fourgate.verify._packs.github.api import GithubCall, branch_name, is_bot
 from fourgate.verify._packs.github.files import branch_contains
 from fourgate.verify._packs.web_checks import Fields, found
 
@@ -50,9 +50,8 @@ def _is_from_a_persons_fork(pull: JsonObject) -> bool:
 def _expect_reviewer(reviewer: str, fields: Fields) -> None:
     organization, _, name = reviewer.rpartition("/")
     path = "requested_teams.*.slug" if organization else "requested_reviewers.*.login"
-    # GitHub may put some of a team's members in its place, and lists a bot under another name.
-    is_person = not organization and not name.endswith("[bot]") and name.lower() != "copilot"
-    excuse = None if is_person else Reason.CHANGE_NOT_PROMISED
+    # GitHub may put some of a team's members in its place.
+    excuse = Reason.CHANGE_NOT_PROMISED if organization or is_bot(name) else None
     fields.expect(path, [name], "contains", ignore_case=True, excuse=excuse)
 
 

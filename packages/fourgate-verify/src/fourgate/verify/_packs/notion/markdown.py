@@ -22,13 +22,19 @@ from fourgate.verify._packs.notion.api import NotionCall
 from fourgate.verify._packs.web_checks import found
 
 MARKDOWN_VERSION = "2026-03-11"
-# What Notion may add, drop or respell: tags, a block's attributes, a link's target, an entity, the
-# language of a code block, the number of a list's item, and the ticks of a to-do.
+# What Notion may add, drop or respell.
 _MARKUP = re.compile(
-    r"</?[a-z][^<>\n]*>|\{[a-z]+=[^{}\n]*\}|\]\([^()\n]*\)|&#?\w+;|```.*"
-    r"|^[ \t]*\d+[.)]|\[[xX]\]",
-    re.MULTILINE,
+    r"""
+      <(?:mention-|page\b|database\b)[^<>]*(?<!/)>[^<>]*  # the name of what a tag refers to
+    | </?[a-z][^<>\n]*> | &\#?\w+;
+    | \{[a-z]+=[^{}\n]*\}  # a block's attributes
+    | \]\([^()\n]*\)  # a link's target
+    | ```.*  # the language of a code block
+    | ^[ \t]*\d+[.)] | \[[xX]\]  # an item's number or tick
+    """,
+    re.MULTILINE | re.VERBOSE,
 )
+_WORD = re.compile(r"[^\W_]+")
 
 
 async def page_markdown(call: NotionCall) -> Outcome:
@@ -55,12 +61,13 @@ def _verdict(before: str, wanted: str, stored: str) -> Outcome:
     agreement = Comparison("words").compare(wanted, stored)
     if agreement is Agreement.SAME and stored != before:
         return Passed()
-    # Notion's own notation differs from Markdown in places, so only lost words are sure evidence.
-    lost, kept = _words(wanted) - _all_words(stored), _words(stored) - _all_words(wanted)
-    if stored == before and (lost or kept or _order(wanted) != _order(stored)):
-        return Failed(Reason.STATE_UNCHANGED, trace=trace)
-    if lost:
-        return Failed(Reason.FIELD_MISMATCH, mismatched_fields=("markdown",), trace=trace)
+    # Notion's notation is not quite Markdown, so the words must bear a difference out.
+    if agreement is Agreement.DIFFERENT:
+        words = _words_outside_markup(wanted)
+        if stored == before and words != _words_outside_markup(stored):
+            return Failed(Reason.STATE_UNCHANGED, trace=trace)
+        if Counter(words) - Counter(_WORD.findall(stored)):
+            return Failed(Reason.FIELD_MISMATCH, mismatched_fields=("markdown",), trace=trace)
     return Unknown(Reason.VALUE_REWRITTEN, trace, ("markdown",))
 
 
@@ -68,17 +75,8 @@ def _lines(markdown: str) -> list[str]:
     return [line.rstrip() for line in markdown.splitlines() if line.strip()]
 
 
-def _order(markdown: str) -> list[str]:
-    """The words outside the markup."""
-    return re.findall(r"[^\W_]+", _MARKUP.sub(" ", markdown))
-
-
-def _words(markdown: str) -> Counter[str]:
-    return Counter(_order(markdown))
-
-
-def _all_words(markdown: str) -> Counter[str]:
-    return Counter(re.findall(r"[^\W_]+", markdown))
+def _words_outside_markup(markdown: str) -> list[str]:
+    return _WORD.findall(_MARKUP.sub(" ", markdown))
 
 
 def _edited(text: str, sent: JsonObject) -> str:
