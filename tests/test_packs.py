@@ -6,6 +6,7 @@ import sqlite3
 import sys
 from collections import Counter
 from contextlib import asynccontextmanager, closing
+from itertools import count, islice
 
 import anyio
 import pytest
@@ -13,7 +14,9 @@ from mcp import Client, StdioServerParameters, types
 
 from support.api import Reply
 from support.commands import fourgate
+from support.pack_coverage import assert_pack_accounts_for
 from support.programs import npm_bin, pypi_bin, run
+from support.readbacks import corpus
 from support.rig import ROOT, read_lines
 
 pytestmark = [pytest.mark.real, pytest.mark.anyio]
@@ -70,8 +73,9 @@ class Guarded:
         return run("git", "-C", self.work, *words)
 
     @asynccontextmanager
-    async def session(self, pack, mode, **client):
+    async def session(self, pack, mode, liar=(), **client):
         server, env = self.server(pack)
+        server = [*liar, *server]
         flags = ["--pack", pack, "--mode", mode, "--log", self.log]
         words = [*map(str, ["-m", "fourgate", "guard", *flags, "--", *server])]
         env["FOURGATE_STATE_DIR"] = str(self.log.parent)
@@ -271,7 +275,7 @@ async def test_files_are_found_in_the_roots_that_the_client_gives(guarded, tmp_p
 
 
 def memory_writes(chance, work):
-    for n in range(60):
+    for n in count():
         name, other = f"{chance.choice(TEXTS[:7])}{n}", f"other {n}"
         first, second = (f"{chance.choice(TEXTS[:7])}{kind}" for kind in "12")
         relation = {
@@ -287,17 +291,16 @@ def memory_writes(chance, work):
 
 
 def filesystem_writes(chance, work):
-    for n in range(55):
+    for n in count():
         folder = chance.choice(["plain", "é", "e\u0301", "a b/{c}"]) + str(n % 7)
         path = chance.choice([f"{folder}/f{n}", str(work / folder / f"日本{n}")])
         newline = chance.choice(["\n", "\r\n"])
         text = newline.join([chance.choice(TEXTS), "  if a:", "      b", "end", ""])
         exact = [{"oldText": "end\n", "newText": chance.choice(TEXTS) + "\nend\n"}]
-        loose = [{"oldText": "if a:\n  b", "newText": "if c:\n    d"}]
+        loose = [{"oldText": "if a:\n    b", "newText": "if c: d"}]
         yield "create_directory", {"path": folder}
         yield "write_file", {"path": path, "content": chance.choice(TEXTS)}
         yield "write_file", {"path": path, "content": text}
-        yield "edit_file", {"path": path, "edits": exact, "dryRun": True}
         yield "edit_file", {"path": path, "edits": exact}
         yield "edit_file", {"path": path, "edits": loose}
         yield "move_file", {"source": path, "destination": f"moved {n}"}
@@ -306,7 +309,7 @@ def filesystem_writes(chance, work):
 
 def git_writes(chance, work):
     repo = {"repo_path": str(work)}
-    for n in range(50):
+    for n in count():
         name = chance.choice(["plain", "é 日本", "-dash"]) + str(n)
         (work / name).write_bytes(chance.choice(TEXTS).encode())
         yield "git_add", {**repo, "files": [name]}
@@ -319,25 +322,97 @@ def git_writes(chance, work):
         yield "git_commit", {**repo, "message": f"Change {n}\n\n{chance.choice(TEXTS)}"}
 
 
-@pytest.mark.parametrize("mode", ["shadow", "enforce"])
-@pytest.mark.parametrize(
-    ("pack", "writes", "count"),
-    [
-        ("memory", memory_writes, 360),
-        ("filesystem", filesystem_writes, 440),
-        ("git", git_writes, 200),
-    ],
-)
-async def test_1000_varied_healthy_writes_give_no_fail(guarded, mode, pack, writes, count):
-    made = dry_runs = 0
+WRITES = {"memory": memory_writes, "filesystem": filesystem_writes, "git": git_writes}
+
+
+@pytest.mark.parametrize(("mode", "writes"), [("shadow", 100), ("enforce", 1000)])
+@pytest.mark.parametrize("pack", WRITES)
+async def test_varied_healthy_writes_give_no_fail(guarded, pack, mode, writes):
     async with guarded.session(pack, mode) as client:
-        for tool, arguments in writes(random.Random(mode), guarded.work):
+        for tool, arguments in islice(WRITES[pack](random.Random(mode), guarded.work), writes):
             result = await client.call_tool(tool, arguments)
             assert not result.is_error, (tool, result.content[0].text)
-            made, dry_runs = made + 1, dry_runs + arguments.get("dryRun", False)
-    assert (made, len(guarded.verdicts)) == (count, count - dry_runs)
-    assert guarded.statuses["fail"] == 0
-    assert guarded.statuses["pass"] >= 0.99 * len(guarded.verdicts)
+    assert (len(guarded.verdicts), guarded.statuses["fail"]) == (writes, 0)
+    assert guarded.statuses["pass"] >= 0.99 * writes, Counter(guarded.verdicts)
+
+
+@pytest.mark.parametrize("pack", WRITES)
+async def test_a_swallowed_call_to_any_write_tool_is_a_fail(guarded, pack):
+    control = guarded.log.with_name("swallow")
+    liar = [sys.executable, corpus("servers/liar.py"), control, "--"]
+    succeeded, caught = set(), set()
+    async with guarded.session(pack, "enforce", liar) as client:
+        for tool, arguments in islice(WRITES[pack](random.Random(pack), guarded.work), 60):
+            if tool in succeeded:  # the liar forges its reply from an earlier one
+                control.write_text(tool)
+                lied = await client.call_tool(tool, arguments)
+                assert "outcome_failed" in lied.content[0].text, (tool, guarded.verdicts[-1])
+                caught.add(tool)
+            assert not (await client.call_tool(tool, arguments)).is_error, tool
+            succeeded.add(tool)
+        listed = [each.model_dump(by_alias=True) for each in (await client.list_tools()).tools]
+    writers = [each for each in listed if not each["annotations"]["readOnlyHint"]]
+    assert caught == {each["name"] for each in writers}
+    assert_pack_accounts_for(pack, writers)
+
+
+async def test_an_edit_at_random_indentation_passes_only_if_the_file_holds_what_was_meant(guarded):
+    def block(indent, lines):
+        return "\n".join(f"{indent}{'    ' * depth}{words}" for depth, words in lines)
+
+    chance, file, as_meant = random.Random(11), guarded.work / "f.py", []
+    async with guarded.session("filesystem", "enforce") as client:
+        for _ in range(300):
+            old, new = (
+                [(chance.randrange(3), f"{name}{n}()") for n in range(chance.randint(1, 3))]
+                for name in ("old", "new")
+            )
+            actual, quoted = (chance.choice(["", "  ", "    ", " " * 8, "\t"]) for _ in "ab")
+            before = f"def f():\n{block(actual, old)}\nend\n"
+            edit = {"oldText": block(quoted, old), "newText": block(quoted, new)}
+            meant = f"def f():\n{block(actual, new)}\nend\n"
+            if edit["oldText"] in before:
+                meant = before.replace(*edit.values(), 1)
+            file.write_text(before)
+            await client.call_tool("edit_file", {"path": "f.py", "edits": [edit]})
+            as_meant.append(file.read_text() == meant)
+    assert guarded.verdicts == [PASS if right else "unknown edit_unclear" for right in as_meant]
+    assert set(as_meant) == {True, False}
+
+
+async def test_a_dry_run_is_not_checked(guarded):
+    (guarded.work / "f").write_text("a")
+    edit = {"path": "f", "edits": [{"oldText": "a", "newText": "b"}], "dryRun": True}
+    async with guarded.session("filesystem", "enforce") as client:
+        assert not (await client.call_tool("edit_file", edit)).is_error
+    assert guarded.verdicts == []
+
+
+@pytest.mark.parametrize("mode", ["shadow", "enforce"])
+async def test_deleting_a_relation_that_went_with_its_entity_is_no_fail(guarded, mode):
+    def relations(start, kind):
+        return {"relations": [{"from": start, "to": "Cy", "relationType": kind}]}
+
+    async with guarded.session("memory", mode) as client:
+        for name in ("Al", "Bob"):
+            await client.call_tool("create_entities", entity(name))
+            await client.call_tool("create_relations", relations(name, "knows"))
+        await client.call_tool("delete_entities", {"entityNames": ["Al"]})
+        await client.call_tool("delete_relations", relations("Al", "knows"))
+        await client.call_tool("delete_relations", relations("Bob", "knwos"))
+    assert guarded.verdicts == [*[PASS] * 5, "unknown already_removed", "fail nothing_to_change"]
+
+
+async def test_a_write_to_a_graph_of_48_mb_is_verified(guarded):
+    stored = {"type": "entity", "entityType": "person", "observations": ["likes tea " * 15]}
+    lines = (json.dumps(stored | {"name": f"E{n}"}) for n in range(205_000))
+    guarded.graph.write_text("\n".join(lines))
+    assert guarded.graph.stat().st_size > 48_000_000
+    async with guarded.session("memory", "enforce") as client:
+        await client.call_tool("create_entities", entity("Zoë", "new"))
+        await client.call_tool("create_entities", entity("E7", "dropped"))
+        await client.call_tool("delete_entities", {"entityNames": ["E100000"]})
+    assert guarded.verdicts == [PASS, "fail field_mismatch", PASS]
 
 
 def test_the_example_catches_the_memory_server(guarded):

@@ -1,11 +1,20 @@
 """Reads a write back from its system of record: PASS, FAIL or UNKNOWN."""
 
 from fourgate.core import (
+    Agreement,
+    Attempt,
     CallContext,
+    Comparison,
+    Doubt,
     Failed,
+    LastingDoubt,
     Outcome,
     Passed,
+    Readback,
+    Reason,
+    RecordReadback,
     Unknown,
+    Values,
     load_contracts,
     load_readback,
 )
@@ -22,11 +31,20 @@ from fourgate.verify._packs.loading import (
 
 __all__ = [
     "BUILT_IN_PACKS",
+    "Agreement",
+    "Attempt",
     "CallContext",
+    "Comparison",
+    "Doubt",
     "Failed",
+    "LastingDoubt",
     "Outcome",
     "Passed",
+    "Readback",
+    "Reason",
+    "RecordReadback",
     "Unknown",
+    "Values",
     "Verifier",
     "averify",
     "find_packs",
