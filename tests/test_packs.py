@@ -405,7 +405,7 @@ async def test_deleting_a_relation_that_went_with_its_entity_is_no_fail(guarded,
 
 async def test_a_write_to_a_graph_of_48_mb_is_verified(guarded):
     stored = {"type": "entity", "entityType": "person", "observations": ["likes tea " * 15]}
-    lines = (json.dumps(stored | {"name": f"E{n}"}) for n in range(205_000))
+    lines = (json.dumps(stored | {"name": f"E{n}"}) for n in range(210_000))
     guarded.graph.write_text("\n".join(lines))
     assert guarded.graph.stat().st_size > 48_000_000
     async with guarded.session("memory", "enforce") as client:
