@@ -23,6 +23,7 @@ class Settings:
     baseline: Baseline | None = None
     observe: Path | None = None
     otel: bool = False
+    learn: bool = False
     evidence: bool = False
     notify: tuple[str, ...] = ()  # DESKTOP, or variables that hold Apprise URLs
 

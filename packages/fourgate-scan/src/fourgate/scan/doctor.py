@@ -9,9 +9,11 @@ from pathlib import Path
 from fourgate.core import ConfigError, Contract, FourgateError, Json, nearest
 from fourgate.core.drift import ChangeKind, Posture, by_name, first_sight
 from fourgate.proxy import Settings, Target, connect
-from fourgate.proxy.pins import PinStore, Subject, Warden, pin_key
+from fourgate.proxy.learning import LearnedStore
+from fourgate.proxy.pins import PinStore, Subject, Warden
 from fourgate.scan.checkups import check_readback, check_selectors
 from fourgate.scan.findings import Finding, Note, findings, server_fault
+from fourgate.scan.learning import learning_notes
 from fourgate.scan.redaction import Redactor, for_terminal
 from fourgate.scan.stderr import StderrCapture
 
@@ -34,21 +36,34 @@ def diagnose(settings: Settings | ConfigError, target: Target | None) -> list[Fi
         return findings("Contract", faults, redactor) + findings("MCP server", [skipped], redactor)
     redactor = for_terminal(_variables(settings), target)
     offer, server_notes = _visit(settings, target, redactor)
+    listed = by_name(offer.tools) if offer else None
+    contracts = [(t, each) for t, each in _contracts(settings) if listed is None or t in listed]
     sections = [
         ("Contract", _protection(settings)),
-        *((f"Verifier: {tool}", check_readback(each)) for tool, each in _contracts(settings)),
+        *((f"Verifier: {tool}", check_readback(each)) for tool, each in contracts),
         ("Credentials", _credentials(settings)),
         ("MCP server", iter(server_notes)),
         ("Drift", _drift(settings, target, offer)),
         ("Mode and log", _mode_and_log(settings)),
         ("Write safety", iter([Note("OK", "Fourgate never repeats a tools/call")])),
     ]
+    if settings.learn and (key := _key(settings, target)):
+        store = LearnedStore(key, settings.pins)
+        tools = None if listed is None else {name: each[0] for name, each in listed.items()}
+        sections.append(("Learning", learning_notes(settings, store, tools)))
     return [each for topic, notes in sections for each in findings(topic, notes, redactor)]
 
 
 def _contracts(settings: Settings) -> list[tuple[str, Contract]]:
     """Each contract with its tool's name. Nothing else here knows how contracts are arranged."""
     return list(settings.contracts.each()) if settings.contracts else []
+
+
+def _key(settings: Settings, target: Target | None) -> str | None:
+    """The key of the server's pins, if anything names the server."""
+    if not (settings.server or target):
+        return None
+    return PinStore(settings.pins).key_for(settings.server, target.launch if target else [])
 
 
 def _protected(settings: Settings) -> list[str]:
@@ -63,8 +78,10 @@ def _variables(settings: Settings) -> list[str]:
 def _protection(settings: Settings) -> Iterator[Note]:
     if tools := _protected(settings):
         yield Note("OK", f"contracts valid; protected tools: {', '.join(tools)}")
+    elif settings.learn:
+        yield Note("INFO", "no contracts: writes are verified as their checks are learned")
     else:
-        mend = "Give --pack or --contracts. fourgate init writes a first contract."
+        mend = "Give --learn, --pack or --contracts. fourgate init writes a first contract."
         yield Note("WARN", "no contracts: tools are pinned, but no write is verified", mend)
 
 
@@ -109,9 +126,14 @@ def _server(settings: Settings, offer: _Offer) -> Iterator[Note]:
     if offer.noise:
         message = f"the server prints other text than messages on stdout: {offer.noise[0]}"
         yield Note("WARN", message, "Make it log to stderr. The guard moves such lines there.")
-    reads = [read for _, contract in _contracts(settings) for read in contract.reads]
+    unlisted = settings.contracts.unlisted_tools(tools) if settings.contracts else []
+    for pack in settings.contracts.unfitting_packs(tools) if settings.contracts else []:
+        message = f"the pack {pack} covers none of the tools that the server lists"
+        yield Note("FAIL", message, "Give the pack for this server. fourgate packs lists them.")
+    expected = [name for name in _protected(settings) if name in tools or name in unlisted]
+    reads = [read for name, each in _contracts(settings) if name in expected for read in each.reads]
     read_tools = {read.tool_call[0]: None for read in reads if read.tool_call}
-    for name in [*_protected(settings), *read_tools]:
+    for name in [*expected, *read_tools]:
         if name in tools:
             yield Note("OK", f"{name} is listed by the server")
         else:
@@ -129,11 +151,10 @@ def _drift(settings: Settings, target: Target | None, offer: _Offer | None) -> I
         Posture.STRICT: "all but benign changes hold a tool's calls",
     }
     yield Note("INFO", f"posture {settings.posture}: {holds[settings.posture]}")
-    if not (settings.server or target):
+    if not (key := _key(settings, target)):
         yield Note("SKIP", "pins are found by --server or by the server's command")
         return
     store = PinStore(settings.pins)
-    key = pin_key(settings.server, target.launch if target else [])
     if not settings.frozen and not _can_write(store.path(key)):
         mend = "Name a writable folder with --pins, or use --frozen."
         yield Note("FAIL", f"pins cannot be written in {store.directory}", mend)
@@ -146,7 +167,7 @@ def _drift(settings: Settings, target: Target | None, offer: _Offer | None) -> I
 def _pins(settings: Settings, store: PinStore, key: str, offer: _Offer | None) -> Iterator[Note]:
     overview = store.overview(key)
     add = f"{store.command('add', key)} -- CMD"
-    mend = f"Review it: {add}, then {store.command('diff', key)}"
+    mend = f"Review it: {add}, then {store.review_command()}"
     if not overview.tools and settings.frozen:
         yield Note("FAIL", f"no pins for {key}, and --frozen trusts nothing on first use", add)
     elif not overview.tools:
@@ -168,7 +189,7 @@ def _pins(settings: Settings, store: PinStore, key: str, offer: _Offer | None) -
         yield Note("INFO", f"{len(overview.tools)} tool(s) are pinned for {key}")
         for proposal in overview.pending:
             message = f"{_title(proposal.tool)} awaits review: {', '.join(proposal.kinds)}"
-            yield Note("WARN", message, f"Review it: {store.command('diff', key)}")
+            yield Note("WARN", message, f"Review it: {store.review_command()}")
 
 
 def _held_at_first_sight(offer: _Offer | None) -> Iterator[tuple[Subject, tuple[ChangeKind, ...]]]:

@@ -73,6 +73,11 @@ guard_options = stacked(
         metavar="NAME",
         help="Verify with a pack's contracts; see `fourgate packs`.",
     ),
+    click.option(
+        "--learn",
+        is_flag=True,
+        help="Learn to verify writes that have no contract, by calling the server's read tools.",
+    ),
     mode_option,
     posture_option,
     server_option,

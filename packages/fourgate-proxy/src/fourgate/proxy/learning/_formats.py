@@ -1,10 +1,11 @@
 """The file of what was learned about a server. It holds names and paths, and no record's values."""
 
+from collections.abc import Mapping
 from typing import Literal, TypeAlias
 
 from pydantic import Field
 
-from fourgate.core import Json, Name, Spec
+from fourgate.core import Json, JsonObject, Name, Spec, only_looks
 
 CALLS_TO_LEARN = 3
 CALLS_TO_GIVE_UP = 10
@@ -142,10 +143,24 @@ class LearnedFile(Spec):
 
     version: Literal[1]
     server: Name
-    reads: list[str] = []  # the tools that only look, as the guard last saw them
-    struck: list[str] = []  # those that the operator does not let it call
+    struck: list[str] = []  # the read tools that the operator does not let it call
     # Keyed by the tool's name. A space and the operation follow it if the tool has several.
     tools: dict[str, Lesson] = {}
+
+    @property
+    def checked_tools(self) -> set[str]:
+        """The write tools that have a check in force."""
+        in_force = (n for n, each in self.tools.items() if each.stage in ("learned", "approved"))
+        return {name.partition(" ")[0] for name in in_force}
+
+    def reads_among(self, definitions: Mapping[str, JsonObject]) -> list[str]:
+        """The tools that may be called unasked."""
+        return [n for n, tool in definitions.items() if only_looks(tool) and n not in self.struck]
+
+    def is_dropped(self, name: str) -> bool:
+        """Whether a person has dropped this lesson, or its whole tool."""
+        names = {name, name.partition(" ")[0]}
+        return any(self.tools[each].dropped for each in names & self.tools.keys())
 
     def with_lesson(self, name: str, lesson: Lesson) -> "LearnedFile":
         return self.model_copy(update={"tools": self.tools | {name: lesson}})

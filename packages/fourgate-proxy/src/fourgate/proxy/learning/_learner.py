@@ -40,7 +40,7 @@ class Learner:
         file = await asyncio.to_thread(self._store.read)
         write = Write(definitions[tool], arguments)
         lesson = file.tools.get(write.name, Lesson())
-        if file.tools.get(tool, lesson).dropped:
+        if file.is_dropped(write.name):
             return None
         looking = [name for name in definitions if self._about(definitions[name])[1]]
         reads = {name: definitions[name] for name in looking if name not in file.struck}
@@ -55,7 +55,7 @@ class Learner:
         search = lesson.search_with(digest)
         if self._frozen or search.given_up or not may_search or self._server.is_backing_off:
             return None
-        watch = Searching(self._server, write, reads, lesson, search, looking)
+        watch = Searching(self._server, write, reads, lesson, search)
         await watch.begin()
         return watch
 

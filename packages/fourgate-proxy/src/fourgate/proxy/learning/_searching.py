@@ -39,10 +39,9 @@ class Searching:
         reads: Mapping[str, JsonObject],
         lesson: Lesson,
         search: Search,
-        looking: list[str],
     ) -> None:
         self._server, self._write, self._reads = server, write, reads
-        self._search, self._looking = search, looking
+        self._search = search
         self._suspended = lesson.check
         self._reads_left = MAX_READS
         self._before: list[tuple[Read, Answer | None]] = []
@@ -104,7 +103,7 @@ class Searching:
         name, definition = self._write.name, definition_digest(self._write.definition)
         lesson = file.tools.get(name, Lesson())
         is_settled = lesson.check and lesson.check != self._suspended
-        if is_settled or file.tools.get(self._write.tool, lesson).dropped:
+        if is_settled or file.is_dropped(name):
             return file  # another guard or a person was quicker
         allowed = [each for each in observed if each.read.tool not in file.struck]
         search = lesson.search_with(self._search.definitions)
@@ -113,7 +112,7 @@ class Searching:
             lesson = Lesson(definition=definition, check=check)
         else:
             lesson = lesson.model_copy(update={"search": search})
-        return file.with_lesson(name, lesson).model_copy(update={"reads": self._looking})
+        return file.with_lesson(name, lesson)
 
     def _parameters(self, read: Read) -> Parameter:
         return Parameter.root(self._reads[read.tool])

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from fourgate.core import ConfigError, FourgateError, load_document, nearest, write_atomically
+from fourgate.core import ConfigError, FourgateError, load_document, write_atomically
 from fourgate.proxy.learning._formats import LearnedFile, Lesson
 from fourgate.proxy.pins import PinStore
 
@@ -20,11 +20,6 @@ class LearnedStore:
         pins = PinStore(folder).path(server)
         self.path = pins.with_name(pins.name.removesuffix(".pins.json") + SUFFIX)
         self._cached: tuple[tuple[int, ...], LearnedFile] | None = None
-
-    @classmethod
-    def all(cls, folder: Path | None = None) -> list["LearnedStore"]:
-        paths = sorted(PinStore(folder).directory.glob(f"*{SUFFIX}"))
-        return [cls(load_document(path, LearnedFile).server, folder) for path in paths]
 
     def read(self) -> LearnedFile:
         """The file, which is parsed only when it has changed. Raises ConfigError if damaged."""
@@ -68,21 +63,14 @@ class LearnedStore:
 
         self.edit(approved)
 
-    def drop(self, tool: str) -> None:
-        """Discard what was learned about a write tool, and read nothing around it from now on."""
-
-        def dropped(file: LearnedFile) -> LearnedFile:
-            self._require(tool, [name.partition(" ")[0] for name in file.tools])
-            return _without(file, tool).with_lesson(tool, Lesson(dropped=True))
-
-        self.edit(dropped)
+    def drop(self, name: str) -> None:
+        """Discard the check of a tool, or of one operation, and read nothing around it again."""
+        self.edit(lambda file: _without(file, name).with_lesson(name, Lesson(dropped=True)))
 
     def strike(self, tool: str) -> None:
         """Never call this read tool, and discard the checks that use it."""
 
         def struck(file: LearnedFile) -> LearnedFile:
-            if file.reads:  # before the first session the list is not known
-                self._require(tool, file.reads)
             kept = {
                 name: lesson
                 for name, lesson in file.tools.items()
@@ -96,7 +84,6 @@ class LearnedStore:
         """Start over with a tool: undo a drop or a strike, and forget what was learned."""
 
         def forgotten(file: LearnedFile) -> LearnedFile:
-            self._require(tool, [*(name.partition(" ")[0] for name in file.tools), *file.struck])
             struck = [name for name in file.struck if name != tool]
             return _without(file, tool).model_copy(update={"struck": struck})
 
@@ -120,11 +107,7 @@ class LearnedStore:
         )
         return copy.path
 
-    def _require(self, tool: str, known: list[str]) -> None:
-        if tool not in known:
-            raise ConfigError(f'{self.server}: no such tool here: "{tool}". {nearest(tool, known)}')
 
-
-def _without(file: LearnedFile, tool: str) -> LearnedFile:
-    kept = {name: each for name, each in file.tools.items() if name.partition(" ")[0] != tool}
+def _without(file: LearnedFile, name: str) -> LearnedFile:
+    kept = {n: each for n, each in file.tools.items() if name not in (n, n.partition(" ")[0])}
     return file.model_copy(update={"tools": kept})

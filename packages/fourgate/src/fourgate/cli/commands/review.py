@@ -9,13 +9,14 @@ from fourgate.cli import options
 from fourgate.cli.agent_shell import refuse_agents
 from fourgate.cli.pin_sets import choose_key, echo_faults
 from fourgate.cli.review.items import Item
+from fourgate.cli.review.learned_checks import learned_checks
 from fourgate.cli.review.pin_changes import pin_changes
 from fourgate.cli.review.session import Review
 from fourgate.core import FourgateError, one_line
 from fourgate.proxy.pins import PinStore
 
 # Each is given a folder of pins and a server's key, and yields what awaits a person there.
-SOURCES = (pin_changes,)
+SOURCES = (pin_changes, learned_checks)
 
 
 @click.command("review")
