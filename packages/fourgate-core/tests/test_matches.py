@@ -29,6 +29,7 @@ def text(words, **keys):
         ({"a": 1}, '{"a": 1}', UNCLEAR),
         (NINE, "2027-01-05T03:30:00Z", UNCLEAR),
         (f"{NINE}.123456Z", f"{NINE}.123Z", UNCLEAR),
+        ("2027-01-05", "2027-01-05T23:59:59Z", UNCLEAR),
         ("", None, UNCLEAR),
         ({"a": ["x & y"]}, {"a": ["x &amp; y"]}, UNCLEAR),
         (["x & y", "z"], ["x &amp; y", "other"], DIFFERENT),

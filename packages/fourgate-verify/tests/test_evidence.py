@@ -186,6 +186,7 @@ def said(*texts, **more):
 
 ABSENT, EXISTS = {"expect": "absent"}, {"expect": "exists"}
 SEARCH = {"records": "all", "where": {"id": "{id}"}}
+HOLDS = {"expected_fields": {"text": {"field": "id", "match": "contains"}}}
 GONE = {"expected_fields": {"text": {"field": "id", "match": "excludes"}}}
 
 
@@ -197,6 +198,9 @@ GONE = {"expected_fields": {"text": {"field": "id", "match": "excludes"}}}
         (GONE, {"result": {"task": {"taskId": "1"}}}, INCOMPLETE),
         (GONE, said("a, b ... [output truncated]"), INCOMPLETE),
         (GONE, said("Error: the index is offline"), UNCONFIRMED),
+        (HOLDS, said("Note n1: a page"), PASS),
+        (HOLDS, said("Note n1 not found"), UNCONFIRMED),
+        (GONE, said('{"text": "a.b", "truncated": false}'), PASS),
         (EXISTS, said("Note n1 not found"), UNCONFIRMED),
         (EXISTS | {"missing_text": "kein"}, said("Kein Eintrag"), UNCONFIRMED),
         (EXISTS, response(results=[], page=1), UNCONFIRMED),
@@ -310,3 +314,13 @@ def test_a_program_gets_every_digit_of_a_number(tmp_path):
     tool = contract(extract={"n": argument("n")}, readback=readback, allowed_failure_reasons=["x"])
     check_one(tool, loads_exactly('{"n": 1.000000000000000001}'))
     assert (tmp_path / "got").read_text() == '{"n": 1.000000000000000001}'
+
+
+def test_a_blank_answer_is_not_a_record_whose_fields_have_vanished(api):
+    extract = {"id": argument("id"), "title": argument("title")}
+    tool = on_api(api, {"title": "title"}, extract, before={}, unchanged=["guests"])
+    api.records["/1"] = EVENT
+    outcome = check_one(
+        tool, {"id": 1, "title": "B"}, write=lambda: api.records.update({"/1": {"data": None}})
+    )
+    assert verdict(outcome) == "unknown readback_shape_invalid"

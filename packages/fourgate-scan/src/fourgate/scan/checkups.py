@@ -18,7 +18,7 @@ from fourgate.core import (
 )
 from fourgate.scan.findings import Note
 from fourgate.scan.schemas import required, undeclared
-from fourgate.verify import BUILT_IN_PACKS, host
+from fourgate.verify import host
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".ps1")
 _STRUCTURED = "result.structuredContent"
@@ -56,9 +56,6 @@ def _command(verifier: VerifierCommand) -> Iterator[Note]:
     for script in [word for word in words if not word.startswith("-")][:1]:
         if script.endswith(_SCRIPTS) and not os.path.isfile(folder / script):  # noqa: PTH113
             yield Note("FAIL", f"the verifier's script {script} is not found", mend)
-    if any(Path(word).is_relative_to(BUILT_IN_PACKS) for word in words):
-        yield Note("OK", "the pack's verifier only reads")
-        return
     yield Note(
         "WARN",
         "a custom verifier: Fourgate cannot tell what it reads or changes",

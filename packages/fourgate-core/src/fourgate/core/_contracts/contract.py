@@ -155,7 +155,7 @@ class Contract(Spec):
 
     def applies_to(self, arguments: Json) -> bool:
         try:
-            return self.conditions_hold(arguments)
+            return self.conditions_hold(arguments) and self._check.applies_to(arguments)
         except Doubt:
             return True  # so that the call gets a record, in which its check reports the doubt
 

@@ -7,9 +7,15 @@ from fourgate.core._files.json_files import Json
 from fourgate.core._matching.agreement import DIFFERENT, SAME, UNCLEAR, Agreement
 from fourgate.core._matching.comparison import Comparison
 from fourgate.core._matching.paths import split_path, values_at
-from fourgate.core._readbacks.answers import is_partial, reports_error
+from fourgate.core._readbacks.answers import is_blank, is_partial, reports_error
 from fourgate.core._results.outcomes import Failed, Mismatch, Outcome, Unknown
 from fourgate.core._results.reasons import Reason
+
+_RECORD_WAS_SEEN = (
+    Reason.POSTCONDITION_SATISFIED,
+    Reason.NOTHING_TO_COMPARE,
+    Reason.VALUE_REWRITTEN,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,11 +30,10 @@ class Unchanged:
     def judge(self, outcome: Outcome) -> Outcome:
         """The read-back's outcome, unless the record that it found has changed on the side."""
         record = outcome.trace.body
-        if isinstance(outcome, Failed):
+        if outcome.reason not in _RECORD_WAS_SEEN:
             return outcome
-        if record is None:
-            is_in_doubt = isinstance(outcome, Unknown)
-            return outcome if is_in_doubt else Unknown(Reason.READBACK_SHAPE_INVALID)
+        if record is None or (isinstance(outcome, Unknown) and is_blank(record)):
+            return Unknown(Reason.READBACK_SHAPE_INVALID, outcome.trace, tuple(self.paths))
         answers = [(self._compare(change, record), change) for change in self._pairs(record)]
         worst = min((answer for answer, _ in answers), default=SAME)
         changes = tuple(change for answer, change in answers if answer is worst)

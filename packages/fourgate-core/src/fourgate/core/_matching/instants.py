@@ -58,16 +58,19 @@ def instant_in(text: str) -> Instant | None:
 
 def may_be_one_instant(sent: Json, stored: Json) -> bool:
     """Whether a zone that is not known, or a coarser clock, would explain their difference."""
-    first, second = _instant(sent), _instant(stored)
     spelled = any(isinstance(each, str) and as_decimal(each) is None for each in (sent, stored))
-    return bool(spelled and first and second and _compare(first, second, None, 0))
+    are_times = spelled and _instant(sent) and _instant(stored)
+    return bool(are_times and compare_instants(sent, stored, None, 0))
 
 
 def compare_instants(sent: Json, stored: Json, zone: Json, tolerance: float) -> Agreement:
     """The `instant` match. `zone` is the IANA name of the zone for a time that has none."""
     first, second = _instant(sent), _instant(stored)
     if first and second:
-        return _compare(first, second, _zone_named(zone), tolerance)
+        agreement = _compare(first, second, _zone_named(zone), tolerance)
+        # A system that is given only a day picks a time of its own, such as 23:59:59.
+        is_on_the_day = sent == second.time.date().isoformat()
+        return max(agreement, UNCLEAR) if is_on_the_day else agreement
     # Digits in a notation that is not known here may still be the same moment.
     return UNCLEAR if all(re.search(r"\d", str(each)) for each in (sent, stored)) else DIFFERENT
 

@@ -17,7 +17,7 @@ _BARE_COUNTS = ("total", "count")
 _PAGING_KEYS = ("meta", "metadata", "responsemetadata", "pagination", "paging", "pageinfo", "links")
 _PAYLOAD_KEYS = ("data", "result", "results", "items", "records", "rows", "value", "values", "hits")
 _DELETED_KEYS = ("deleted", "isdeleted", "deletedat", "archived", "trashed", "intrash")
-_CUT_TEXT = re.compile(r"[\[(<.\u2026][^\n\[(<.]{0,40}\btruncated\b", re.IGNORECASE)
+_CUT_TEXT = re.compile(r"[\[(<.\u2026][^\n\[(<.]{0,40}\btruncated\b(?!\W*false)", re.IGNORECASE)
 
 
 def reports_error(record: Json) -> bool:

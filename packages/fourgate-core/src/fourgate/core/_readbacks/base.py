@@ -95,6 +95,10 @@ class Readback(Spec):
     async def read(self, values: Values, attempt: Attempt) -> Outcome:
         """Look once, without blocking the event loop. Raises Doubt if there is no evidence."""
 
+    def applies_to(self, arguments: Json) -> bool:
+        """Whether the call writes at all. If not, it has no contract. Runs on the event loop."""
+        return True
+
     async def warm_up(self, attempt: Attempt) -> None:
         """Do slow preparation, such as imports, ahead of the first read. Contact nothing."""
 

@@ -36,13 +36,13 @@ from fourgate.verify._checks.threads import in_thread_if_large
 # Many tools give an error or "not found" as the text of a success.
 _REFUSAL = re.compile(
     r"\W*(?:error\b|failed to|unable to|could not|cannot|no such\b|no [\w ]{1,40} found"
-    r"|[^\n]{0,100}\b(?:not found|does not exist|doesn't exist))",
+    r"|[^\n]{0,100}\b(?:not found|does not exist|doesn't exist|(?:no|0) (?:results|matches)))",
     re.IGNORECASE,
 )
 
 
 class _Answer(NamedTuple):
-    """What the read tool said. If it may be a refusal, only a value found in it is evidence."""
+    """What the read tool said. A refusal is no evidence: it may repeat what was asked for."""
 
     index: Index
     may_be_a_refusal: bool
@@ -85,16 +85,22 @@ class McpReadback(DocumentReadback):
         outcome = await in_thread_if_large(
             partial(answer.index.judge, found, values), found, values
         )
-        if answer.may_be_a_refusal and not (isinstance(outcome, Passed) and self._seeks_a_value):
+        if answer.may_be_a_refusal and not (
+            isinstance(outcome, Passed) and self._was_sent_a_refusal(values)
+        ):
             return Unknown(Reason.READBACK_UNCONFIRMED, outcome.trace)
         observed = [mismatch.observed for mismatch in outcome.trace.mismatches]
         if observed and all(isinstance(text, str) and says_it_is_cut(text) for text in observed):
             return Unknown(Reason.READBACK_INCOMPLETE, outcome.trace)
         return outcome
 
-    @property
-    def _seeks_a_value(self) -> bool:
-        return any(each.match != "excludes" for each in self.expected_fields.values())
+    def _was_sent_a_refusal(self, values: Values) -> bool:
+        """Whether the value written itself reads as a refusal, so that finding one is no surprise."""
+        wanted = (e.sent for e in self.expectations(values) if e.comparison.match != "excludes")
+        return any(isinstance(sent, str) and self._refuses(sent) for sent in wanted)
+
+    def _refuses(self, text: str) -> bool:
+        return bool(_REFUSAL.match(text)) or self._says_missing([text[:200]])
 
     def _answer_in(self, response: JsonObject) -> _Answer | Gap:
         result = response.get("result")
@@ -112,7 +118,7 @@ class McpReadback(DocumentReadback):
         document = _document_in(result, texts)
         paged = bool(result.get("nextCursor")) or any(map(says_it_is_cut, texts))
         words = _lone_text(document)
-        refuses = bool(words and (_REFUSAL.match(words) or self._says_missing([words[:200]])))
+        refuses = words is not None and self._refuses(words)
         return _Answer(Index(self, document, paged=paged), refuses)
 
     def _says_missing(self, texts: list[str]) -> bool:
