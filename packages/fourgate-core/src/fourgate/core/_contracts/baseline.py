@@ -7,6 +7,8 @@ from fourgate.core._files.models import Name, Spec, load_document
 
 
 class ToolBaseline(Spec):
+    """What one tool normally returns."""
+
     required_fields: list[str] = []
     observed_fields: list[str] = []
 

@@ -95,7 +95,7 @@ class McpReadback(DocumentReadback):
         return outcome
 
     def _was_sent_a_refusal(self, values: Values) -> bool:
-        """Whether the value written itself reads as a refusal, so that finding one is no surprise."""
+        """Whether the text that was written reads as a refusal, so that one is no surprise."""
         wanted = (e.sent for e in self.expectations(values) if e.comparison.match != "excludes")
         return any(isinstance(sent, str) and self._refuses(sent) for sent in wanted)
 
