@@ -5,10 +5,11 @@ import subprocess
 
 import pytest
 
-from fourgate.core import ConfigError
-from fourgate.verify import load_pack, packs_that_fit
+from fourgate.core import ConfigError, Pack, load_document
+from fourgate.verify import find_packs, load_pack, packs_that_fit
+from support.commands import fourgate
 from support.programs import run
-from support.rig import FOURGATE, contract
+from support.rig import FOURGATE, contract, tool
 
 
 def readback_of(pack, name, launch, **environ):
@@ -170,3 +171,19 @@ def test_a_users_own_pack_is_found_by_name(rig, api):
     guard.call(title="A")
     guard.close()
     assert rig.outcomes() == [("fail", "record_missing")]
+
+
+@pytest.mark.parametrize("name", sorted(find_packs({})))
+def test_a_built_in_pack_says_what_it_fits_and_what_pass_means(name):
+    pack = load_document(find_packs({})[name], Pack)
+    assert pack.pass_means.keys() == pack.tools.keys()
+    assert pack.tested_against
+    assert pack.fits.packages or pack.fits.programs
+
+
+@pytest.mark.parametrize(("listed", "fits"), [("make", True), ("other", False)])
+def test_doctor_refuses_a_pack_only_if_it_covers_no_tool_of_the_server(rig, listed, fits):
+    rig.serve([tool(listed)])
+    done = fourgate("doctor", "--pack", own_pack(rig.folder), "--", *rig.server)
+    assert (done.returncode == 0, "covers none of the tools" not in done.stdout) == (fits, fits)
+    assert "create is not listed" not in done.stdout
