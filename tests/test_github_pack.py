@@ -179,6 +179,13 @@ async def test_an_issue_is_missing_only_if_its_repository_is_seen(
     assert await pack.verdict("issue_write", NEW) == expected
 
 
+async def test_a_blocker_in_a_repository_that_the_token_cannot_see_is_no_fail(pack):
+    pack.mock.call("issue_write", NEW)
+    link = {"method": "add", "type": "blocked_by", "related_repo": "private"}
+    sent = UPDATE | link | {"related_issue_number": 1}
+    assert await pack.verdict("issue_dependency_write", sent) == "unknown container_not_visible"
+
+
 async def test_a_renamed_repository_is_followed(pack, api):
     def answer(request):
         moved = Reply(301, headers={"Location": request.path.replace("/old/", "/app/")})

@@ -130,6 +130,7 @@ async def test_a_property_is_compared_by_what_it_means(pack, home, kind, sent, s
     [
         ("One two three", "One three", MISMATCH),
         ("Call **Al**", None, "unknown value_rewritten"),
+        ('<page url="u">Old</page> x', '<page url="u">New</page> x', "unknown value_rewritten"),
         ("Al Call", None, "fail state_unchanged"),
         ("", None, "fail state_unchanged"),
         ("```js\nx\n```\n\n5. a", "```javascript\nx\n```\n1. a", "unknown value_rewritten"),

@@ -21,7 +21,7 @@ class GithubCall(Call):
             raise RecordMissing(trace_of(answer))
         if answer.status == 404:
             # GitHub also answers 404 to a token that has no access to the repository.
-            repository = await self._ask("")
+            repository = await self._ask("", **names)
             if repository.status == 404:
                 raise LastingDoubt(Reason.CONTAINER_NOT_VISIBLE, trace_of(answer))
             body_of(repository)

@@ -53,7 +53,7 @@ def _compare_members(fields: Fields, path: str, sent: JsonObject, stored: JsonOb
             continue
         if key in stored:
             compare_value(fields, f"{path}.{key}".lstrip("."), value, stored[key])
-        elif "type" in stored and key not in _FILES:
+        elif "type" in stored and stored["type"] not in sent and key not in _FILES:
             fields.differs(f"{path}.type".lstrip("."), key, stored["type"])
         elif value is not None:
             fields.doubt(path, Reason.READBACK_SHAPE_INVALID)
@@ -101,7 +101,7 @@ def _text_of(run: JsonObject) -> str:
     if "equation" in run:
         return f"${run['equation']['expression']}$"
     if "mention" not in run:
-        content: str = run["text"]["content"]
+        content: str = run["text"]["content"] if "text" in run else run["plain_text"]
         return content
     kind = next(key for key in run["mention"] if key != "type")
     target = run["mention"][kind]
