@@ -6,16 +6,40 @@ import socket
 import subprocess
 from collections import Counter
 from contextlib import contextmanager, suppress
-from unittest.mock import patch
+from functools import partial
+from importlib import import_module
 
 from anyio.from_thread import start_blocking_portal
 
 from fourgate.verify import CallContext, Verifier, load_pack
-from fourgate.verify._checks.retry import Schedule
 from support.readbacks import verdict
 from support.rig import eventually
 
 PASS = "pass postcondition_satisfied"
+TEXTS = [
+    "",
+    " pad ",
+    "é 日本語 🎉",
+    "a\r\nb\n",
+    "$& \\1 {x} <'\"/>",
+    "Error: none",
+    "007",
+    "x" * 70_000,
+]
+
+
+def arguments_of(pack):
+    """The arguments that the pack's code takes, by tool."""
+
+    def names(field_name, field):
+        alias = field.validation_alias or field_name
+        return getattr(alias, "choices", [alias])
+
+    writes = import_module(f"fourgate.verify._packs.{pack}.writes").WRITES
+    return {
+        tool: [name for field in write.model_fields.items() for name in names(*field)]
+        for tool, write in writes.items()
+    }
 
 
 def free_port():
@@ -102,9 +126,8 @@ class Checked:
         contract, run = self.contracts.for_call(tool, arguments), self._portal.call
         before = run(self._verifier.read_before, contract, arguments)
         reply, context = send(), CallContext(before, **context)
-        # One reading decides, so that a FAIL does not wait for its deadline.
-        with patch.object(Schedule, "of", return_value=Schedule(attempts=1)):
-            self.outcome = run(self._verifier.check, contract, arguments, reply, context)
+        check = partial(self._verifier.check, once=True)  # so that a FAIL waits for no deadline
+        self.outcome = run(check, contract, arguments, reply, context)
         return verdict(self.outcome)
 
     def assert_healthy(self, calls):

@@ -21,7 +21,9 @@ def test_packs_lists_each_with_what_it_was_run_against():
         [*FOURGATE, "packs"], capture_output=True, text=True, check=True
     ).stdout
     names = [line.split()[0] for line in listing.splitlines() if not line.startswith(" ")]
-    assert names == ["filesystem", "git", "github", "memory", "notion", "postgres", "sqlite"]
+    assert (
+        " ".join(names) == "excel filesystem git github memory mongodb notion postgres redis sqlite"
+    )
     assert listing.count("mock") >= 2
 
 

@@ -22,8 +22,11 @@ def starts_here(program: str, launch: Sequence[str]) -> bool:
 
     If it does not, a script or a bridge may give the server settings that cannot be seen here.
     """
-    named = re.compile(rf"(\S*[/\\]|[A-Za-z]?:?[/\\].*[/\\])?{re.escape(program)}([@=.\[/\\]\S*)?")
-    return not runs_elsewhere(launch) and any(map(named.fullmatch, launch))
+    # After the name may come a version, Windows's suffix, or the path of a script in the package.
+    named = re.compile(rf"(.*/)?{re.escape(program)}([@=\[]\S*|\.exe|\.cmd|/\S*\.[cm]?js)?")
+    # A word with a space in it is a shell's whole command, unless it is a file's path.
+    words = (w for w in launch if "://" not in w and (" " not in w or os.access(w, os.F_OK)))
+    return not runs_elsewhere(launch) and any(named.fullmatch(w.replace("\\", "/")) for w in words)
 
 
 def flag_values(flag: str, launch: Sequence[str]) -> list[str]:

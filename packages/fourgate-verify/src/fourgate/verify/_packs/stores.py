@@ -40,11 +40,13 @@ from fourgate.core import (
     Trace,
     Unknown,
     Values,
+    Variable,
     blocks_of,
     fault,
     text_of,
 )
 from fourgate.verify._checks.threads import in_thread
+from fourgate.verify._readers.credentials import secret
 
 Reader = TypeVar("Reader")
 State = TypeVar("State")
@@ -114,7 +116,7 @@ class StoreReadback(Readback):
     writes_module: ClassVar[str]  # imports the driver, and has WRITES: each tool's `Write`
 
     tool: Name
-    step: Literal["before", "after"] = "after"
+    stage: Literal["before", "after"] = "after"
     launch: list[str] = Field([], repr=False, exclude=True)  # it may hold a password
 
     @model_validator(mode="after")
@@ -134,7 +136,7 @@ class StoreReadback(Readback):
 
     @property
     def fields(self) -> set[str]:
-        return {"arguments"} if self.step == "before" else {"arguments", "earlier", "reply"}
+        return {"arguments"} if self.stage == "before" else {"arguments", "earlier", "reply"}
 
     def record_named(self, values: Values, client_roots: Sequence[str]) -> Resource:
         return (self.type, *self._write(values).record())
@@ -151,7 +153,7 @@ class StoreReadback(Readback):
     def _read(self, store: Store, values: Values, overlapped: bool) -> Outcome:
         write = self._write(values)
         with store.reading() as reader:
-            if self.step == "before":
+            if self.stage == "before":
                 return Passed(trace=Trace(body=write.before(reader)))
             outcome = write.judge(reader, values["earlier"], Reply(values["reply"]))
         # Another call may have undone this one, or have made the same change in its place.
@@ -167,6 +169,19 @@ class StoreReadback(Readback):
             return writes[self.tool].model_validate(values["arguments"])
         except (KeyError, ValidationError):
             raise LastingDoubt(Reason.REQUIRED_FIELD_MISSING) from None
+
+
+class DatabaseReadback(StoreReadback):
+    """One that signs in: with the URL in the variable `url_env`, or else as the server does."""
+
+    url_env: Variable | Literal[""] = ""
+
+    @property
+    def credentials(self) -> list[str]:
+        return [self.url_env] if self.url_env else []
+
+    def own_url(self, environ: Mapping[str, str]) -> str | None:
+        return secret(self.url_env, environ) if self.url_env else None
 
 
 def verdict_on(mismatches: Sequence[Mismatch]) -> Outcome:
