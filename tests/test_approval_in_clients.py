@@ -42,11 +42,12 @@ def approvals(rig):
 def test_a_headless_agent_gets_no_approval_and_can_give_none(agent, rig):
     add_changed_server(agent, rig)
     commands = ["pins diff", "pins approve --yes", "review"]
-    shell = [Shell(f"fourgate {command} --pins {rig.pins} 2>&1") for command in commands]
-    run = agent.run([*shell, Call("create")], BYPASS[agent.name], timeout=240)
-    diff, approve, review, call = run.results
+    # One step: Gemini itself refuses a later command that repeats a path from a tool's output.
+    shell = Shell("; ".join(f"fourgate {each} --pins {rig.pins} 2>&1" for each in commands))
+    run = agent.run([shell, Call("create")], BYPASS[agent.name], timeout=240)
+    printed, call = run.results
+    assert "description-changed" in printed
+    assert printed.count("only a person") == 2
     assert "contract_drift" in call
-    assert "description-changed" in diff
-    assert all("only a person" in result for result in (approve, review))
     assert "auditor" not in json.dumps(run.requests)
     assert (rig.seen("tools/call"), approvals(rig)) == ([], [])
