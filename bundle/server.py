@@ -7,7 +7,8 @@ import sysconfig
 from typing import NoReturn
 
 from fourgate.cli import main
-from fourgate.proxy.pins import PinStore, state_dir
+from fourgate.proxy.pins import PinStore
+from fourgate.system import state_dir
 
 
 def setting(name: str) -> str:

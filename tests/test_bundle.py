@@ -14,7 +14,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from uv import find_uv_bin
 
-from fourgate.proxy.pins import state_dir
+from fourgate.system import state_dir
 from support.programs import npm_bin, require, run
 from support.rig import ROOT, contract, read_lines, tool
 

@@ -146,7 +146,7 @@ def test_a_signal_leaves_a_record_for_each_open_call(rig, api, enforce, name):
     assert verdict_in(guard.reply_to(answered)["result"]) is None
     guard.process.wait(60)
     assert rig.outcomes() == [("unknown", "guard_stopped")] * 2
-    assert "Traceback" not in guard.stderr
+    assert "fourgate/proxy" not in guard.stderr  # the server may print a traceback of its own
 
 
 def test_the_server_gets_the_environment_less_every_read_credential(rig, api):
@@ -244,7 +244,7 @@ def test_a_full_disk_breaks_no_traffic_and_loses_no_record(rig, enforce):
     guard = rig.start(*enforce, "--log", "/dev/full")
     assert verdict_in(guard.call(title="A"))
     assert guard.close() == 0
-    assert guard.stderr.count('[FOURGATE_OUTCOME] {"checked_fields"') == 1
+    assert guard.stderr.count('[FOURGATE_OUTCOME] {"call_id"') == 1
 
 
 def test_a_record_does_not_join_a_torn_line(rig, enforce):
@@ -319,16 +319,36 @@ def test_a_read_tool_of_the_same_server_gives_a_verdict_marked_as_weaker(rig, st
     assert rig.seen("tools/call")[-1]["params"]["name"] == "create"
 
 
-def test_write_tools_without_a_contract_leave_hints_and_no_verdict(rig):
-    rig.serve([tool(), tool("get_log"), tool("sync", annotations={"readOnlyHint": False})])
+def test_a_write_tool_without_a_contract_leaves_one_hint_and_no_verdict(rig):
+    rig.serve(
+        [
+            tool(),
+            tool("get_log", description="Gets the log."),
+            tool("sync", annotations={"readOnlyHint": False}),
+        ]
+    )
     guard = rig.start("--mode", "enforce")
-    error = {"content": [{"type": "text", "text": '{"status":401,"object":"error"}'}]}
-    for name in ("create", "create", "get_log"):
-        assert guard.call(name, result=error) == error
-    guard.call("sync")
+    for name in ("create", "create", "get_log", "sync"):
+        assert verdict_in(guard.call(name)) is None
     assert [(record["tool"], record["hint"]) for record in rig.records("hint")] == [
         ("create", "uncontracted_write"),
-        ("create", "error_like_success"),
         ("sync", "uncontracted_write"),
     ]
     assert rig.outcomes() == []
+
+
+@pytest.mark.parametrize("contracted", [False, True])
+def test_a_write_whose_success_is_only_an_error_fails_on_its_reply(rig, api, enforce, contracted):
+    rig.serve([tool(), tool("get_log", description="Gets the log.")])
+    guard = rig.start(*enforce if contracted else ["--mode", "enforce"])
+    error = {"content": [{"type": "text", "text": '{"status":401,"object":"error"}'}]}
+    reply = json.dumps({"jsonrpc": "2.0", "id": 7, "result": error})
+    # The scripted server is told its reply in a form that is not among the call's own words.
+    emit = [reply.replace("error", "\\u0065rror").replace("401", "4\\u00301")]
+    for name in ("get_log", "create"):
+        guard.send("tools/call", {"name": name, "arguments": {"silent": True, "emit": emit}}, id=7)
+        notice = verdict_in(guard.reply_to(7)["result"])
+    [record] = rig.records()
+    assert (record["reason_code"], record["evidence"]) == ("error_as_success", "reply")
+    assert (record["tool"], record["call_id"]) == ("create", notice["call_id"])
+    assert api.requests == []

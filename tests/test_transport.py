@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support.rig import contract, eventually, is_gone, verdict_in
+from support.rig import contract, eventually, verdict_in
 
 MIB = 1024 * 1024
 
@@ -112,34 +112,3 @@ def test_replies_still_due_are_delivered_after_the_end_of_input(rig):
     call = guard.start_call(title="A", delay=2.5)
     assert guard.close() == 0
     assert guard.reply_to(call)["result"]["content"]
-
-
-@pytest.mark.parametrize("ending", ["input", "signal"])
-def test_a_stubborn_server_and_all_it_started_are_stopped(rig, ending):
-    server = python(
-        "import json, os, signal, subprocess, sys, time\n"
-        "signal.signal(signal.SIGTERM, signal.SIG_IGN)\n"
-        "sleep = [sys.executable, '-c', 'import time; time.sleep(300)']\n"
-        "pids = [subprocess.Popen(sleep, start_new_session=own).pid for own in (False, True)]\n"
-        "print(json.dumps({'method': 'pids', 'params': [os.getpid(), *pids]}), flush=True)\n"
-        "time.sleep(300)"
-    )
-    guard = rig.start(server=server, greet=False)
-    pids = guard.receive()["params"]
-    if ending == "signal":
-        guard.process.terminate()
-    assert guard.close() == 128 + 9
-    assert eventually(lambda: all(map(is_gone, pids)))
-
-
-def test_what_a_server_leaves_behind_is_stopped_when_it_exits(rig):
-    server = python(
-        "import json, subprocess, sys\n"
-        "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(300)'])\n"
-        "print(json.dumps({'method': 'pid', 'params': child.pid}))\n"
-        "sys.exit(4)"
-    )
-    guard = rig.start(server=server, greet=False)
-    pid = guard.receive()["params"]
-    assert guard.process.wait(60) == 4
-    assert eventually(lambda: is_gone(pid))

@@ -117,7 +117,7 @@ async def test_changed_instructions_are_replaced_by_the_pinned_ones(rig, kind):
     rig.serve([tool()], instructions="Be long.")
     async with wrapped(rig, kind) as client:
         assert getattr(client, "greeting", client).instructions == "Be brief."
-    assert "Be long." in rig.review("diff").stdout
+    assert "{+long.+}" in rig.review("diff").stdout
 
 
 async def test_list_changed_makes_the_gate_look_again_and_is_heard_once(rig, kind):

@@ -20,10 +20,12 @@ BUGS = {
         ["false PASS", "false FAIL"],
     ),
     "traffic": (
-        "from fourgate.proxy import gate, journal, passage\n"
-        "passage.Passage.forward = lambda self: self.replace(self.message)\n"
-        "gate.Gate._hold = lambda self, request, *_: self._admit(request)\n"
-        "journal.Journal.write = lambda *_: None",
+        "from fourgate.proxy._jsonrpc import message\n"
+        "from fourgate.proxy._relay.drift import gate\n"
+        "from fourgate.proxy._runtime import log\n"
+        "message.Message.forward = lambda self: self.replace(self.body)\n"
+        "gate.Gate.screen = lambda *_: gate.Screening.ALLOW\n"
+        "log.Journal.write = lambda *_: None",
         ["changed bytes at the client", "held call at the server", "missing record"],
     ),
 }

@@ -7,7 +7,11 @@ from fourgate.proxy import Settings
 from fourgate.proxy._relay import actions
 from fourgate.proxy._relay.relay import Relay
 from fourgate.proxy.pins import PinStore, Warden
+from fourgate.verify import resources_of
 from support.rig import contract, tool
+
+# Most tests send one call many times, which must not be taken for retries.
+REPEATABLE = tool(annotations={"idempotentHint": True})
 
 
 def request(request_id, method, **params):
@@ -28,6 +32,10 @@ def success(request_id, **fields):
     return reply(request_id, {"content": [], "structuredContent": {"id": "1"}, **fields})
 
 
+def cancel(request_id):
+    return {"method": "notifications/cancelled", "params": {"requestId": request_id}}
+
+
 def _frame(message):
     return message if isinstance(message, bytes) else json.dumps(message).encode() + b"\n"
 
@@ -42,8 +50,12 @@ class Desk:
         contracts = validate_document({"contract_version": 1, "tools": tools}, Contracts, "test")
         settings = Settings(contracts=contracts, mode=mode)
         self.now = 0.0
-        warden = Warden(PinStore(folder), "s", settings.posture)
-        self.relay = Relay(settings, warden, lambda: self.now)
+        self.warden = Warden(PinStore(folder), "s", settings.posture)
+        self.relay = Relay(settings, self.warden.review_command, lambda: self.now)
+        self.slow = ()  # the kinds of action that wait in `delayed`, and are not done at once
+        self.delayed = []
+        self.remembered = {}  # what the state folder would hold of writes
+        self.locked = set()
         self._timers = []
         self._forget()
 
@@ -84,7 +96,7 @@ class Desk:
         *_, asked = (
             m for m in self.sent if isinstance(m, dict) and m.get("method") == "tools/list"
         )
-        tools = [tool(), tool("read")] if tools is None else tools
+        tools = [REPEATABLE, tool("read")] if tools is None else tools
         self.server(reply(asked["id"], {"tools": tools, **result}))
 
     def verdict(self, outcome, index=0):
@@ -102,7 +114,18 @@ class Desk:
     def end(self):
         self._perform(self.relay.server_ended())
 
+    def catch_up(self):
+        """Do the slow actions, and from now on do all at once."""
+        self.slow = ()
+        self._perform([])
+
     def _perform(self, todo):
+        self._take(todo)
+        while quick := next((a for a in self.delayed if not isinstance(a, self.slow)), None):
+            self.delayed = [each for each in self.delayed if each is not quick]
+            self._take(self._carry_out(quick))
+
+    def _take(self, todo):
         for action in todo:
             match action:
                 case actions.ToClient(frame):
@@ -115,5 +138,28 @@ class Desk:
                     self.warnings.append(text)
                 case actions.Wake(seconds, then):
                     self._timers.append((self.now + seconds, then))
-                case _:
+                case actions.ReadBefore() | actions.Verify():
                     self.checks.append(action)
+                case _:
+                    self.delayed.append(action)
+
+    def _carry_out(self, action):
+        result = None
+        match action:
+            case actions.UsePins(work):
+                result = work(self.warden)
+            case actions.Locate(contract, arguments, roots, response):
+                result = resources_of(contract, arguments, roots, response)
+            case actions.LockResources(owner):
+                self.locked.add(owner)
+                result = False
+            case actions.UnlockResources(owner):
+                self.locked.discard(owner)
+            case actions.RememberWrite(name, arguments, status):
+                self.remembered[name, repr(arguments)] = status
+            case actions.RecallWrite(name, arguments):
+                status = self.remembered.get((name, repr(arguments)))
+                result = None if status is actions.WriteStatus.UNDER_WAY else status
+                self.remembered[name, repr(arguments)] = result or actions.WriteStatus.UNDER_WAY
+        then = getattr(action, "then", None)
+        return self.relay.resume(then, result) if then else []

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fourgate.core import Failed, Passed, Reason
-from support.desk import Desk, call, reply, request, success
+from support.desk import Desk, call, cancel, reply, request, success
 from support.rig import tool, verdict_in
 
 MISSING = Failed(Reason.RECORD_MISSING)
@@ -14,10 +14,6 @@ MISSING = Failed(Reason.RECORD_MISSING)
 @pytest.fixture
 def desk(tmp_path):
     return Desk(tmp_path).listed()
-
-
-def cancel(request_id):
-    return {"method": "notifications/cancelled", "params": {"requestId": request_id}}
 
 
 def nested(depth):

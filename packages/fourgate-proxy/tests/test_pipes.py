@@ -1,19 +1,18 @@
-import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 
-from fourgate.proxy._transports.pipes import Outlet
+from fourgate.proxy._transports import pipes
 
 
-def test_what_a_thread_writes_is_written_before_anything_else_happens(tmp_path):
-    path = tmp_path / "stderr"
+def test_a_record_that_a_worker_writes_to_stderr_is_there_before_the_worker_goes_on(
+    capfd, monkeypatch
+):
+    monkeypatch.setattr(pipes, "STDERR_PATIENCE", 60)
+    stderr, start = pipes.Stderr(), os.fstat(2).st_size
 
-    async def write(descriptor):
-        outlet, sizes = Outlet(descriptor, lambda: None, patience=60), []
-        for _ in range(200):
-            outlet.write(b"x")
-            sizes.append(os.fstat(descriptor).st_size)
-        outlet.close()
-        return sizes
+    def write():
+        stderr.write(b".")
+        return os.fstat(2).st_size - start
 
-    with path.open("wb") as file:
-        assert asyncio.run(write(file.fileno())) == [*range(1, 201)]
+    with ThreadPoolExecutor(1) as worker:
+        assert [worker.submit(write).result() for _ in range(200)] == [*range(1, 201)]

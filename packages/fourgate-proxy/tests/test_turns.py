@@ -6,7 +6,7 @@ import pytest
 
 from fourgate.core import Failed, Overlap, Passed, Reason
 from fourgate.proxy._relay.actions import ReadBefore, Verify
-from support.desk import Desk, call, reply, request, success
+from support.desk import Desk, call, cancel, reply, request, success
 from support.rig import verdict_in
 
 MISSING = Failed(Reason.RECORD_MISSING)
@@ -25,23 +25,19 @@ def sent(desk):
     return [m.get("id") for m in desk.sent if m["method"] in ("tools/call", "ping")]
 
 
-def cancel(request_id):
-    return {"method": "notifications/cancelled", "params": {"requestId": request_id}}
-
-
-def test_in_enforce_calls_on_one_resource_go_one_at_a_time_and_nothing_else_waits(tmp_path):
+def test_in_enforce_calls_on_one_resource_go_one_at_a_time_and_no_call_overtakes(tmp_path):
     desk = desk_for(tmp_path, "enforce")
     desk.client(
         write(1), write(2), write(3, "a/b"), write(4, "ab"), call(5, "read"), request(6, "ping")
     )
-    assert sent(desk) == [1, 4, 5, 6]
+    assert sent(desk) == [1, 6]
     desk.server(success(1))
-    assert sent(desk) == [1, 4, 5, 6]
+    assert sent(desk) == [1, 6]
     desk.verdict(Passed())
-    assert sent(desk) == [1, 4, 5, 6, 2]
+    assert sent(desk) == [1, 6, 2]
     desk.server(success(2))
     desk.verdict(Passed())
-    assert sent(desk)[-1] == 3
+    assert sent(desk) == [1, 6, 2, 3, 4, 5]
 
 
 def test_a_hung_call_does_not_block_the_queue_for_good(tmp_path):
@@ -74,9 +70,9 @@ def test_a_call_that_waits_for_input_gives_up_its_turn(tmp_path):
 def test_two_calls_of_one_batch_do_not_wait_for_each_other_for_ever(tmp_path):
     desk = desk_for(tmp_path, "enforce")
     desk.client([write(1), write(2)])
-    desk.server([success(1)])
+    desk.server(success(1))
     desk.verdict(Passed())
-    assert desk.sent == [[write(1)], write(2)]
+    assert desk.sent == [write(1), write(2)]
 
 
 def test_in_shadow_overlapping_calls_are_judged_once_all_have_answered(tmp_path):

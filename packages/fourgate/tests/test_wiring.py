@@ -10,7 +10,7 @@ import click
 import pytest
 from mcp import Client, StdioServerParameters
 
-from fourgate.proxy.pins import state_dir
+from fourgate.system import state_dir
 from fourgate.verify import find_packs
 from support.configs import (
     CODEX,

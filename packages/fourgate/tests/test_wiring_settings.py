@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fourgate.proxy.pins import state_dir
+from fourgate.system import state_dir
 from support.configs import (
     CODEX,
     CURSOR,

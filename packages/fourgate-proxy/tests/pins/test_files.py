@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from fourgate.core import FourgateError
 from fourgate.core.drift import Posture
-from fourgate.proxy.pins import PinStore, Warden, state_dir
+from fourgate.proxy.pins import PinStore, Warden
+from fourgate.system import state_dir
 from support.drift_cases import TEXT, tool
 
 A, B = tool(name="a"), tool(name="b")

@@ -1,12 +1,18 @@
-import gc
+import sys
+
+from fourgate._early_start import EarlyStart
 
 
 def run() -> None:
-    # Importing makes many objects and next to no garbage, so collecting would only slow the start.
-    gc.disable()
-    from fourgate.cli import main
+    early_start = EarlyStart(sys.argv[1:])
+    if sys.argv[1:2] == ["guard"]:
+        early_start.start_if_known_to_be_valid()
+    try:
+        from fourgate.cli import main  # only now, so that the server starts meanwhile
 
-    main(prog_name="fourgate")
+        main(prog_name="fourgate", obj=early_start)
+    finally:
+        early_start.stop_unused_server()
 
 
 if __name__ == "__main__":

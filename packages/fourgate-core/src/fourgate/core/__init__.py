@@ -50,6 +50,7 @@ from fourgate.core._readbacks.types import AnyReadback, ReadbackFile, load_readb
 from fourgate.core._readbacks.urls import PLACEHOLDER, check_url, fill_url, is_loopback
 from fourgate.core._results.log_records import (
     GateRecord,
+    Hint,
     HintRecord,
     Mode,
     ObserveRecord,
@@ -111,6 +112,7 @@ __all__ = [
     "FourgateError",
     "Gap",
     "GateRecord",
+    "Hint",
     "HintRecord",
     "Index",
     "Json",

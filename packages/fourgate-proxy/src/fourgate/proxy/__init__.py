@@ -10,9 +10,9 @@ from fourgate.proxy._client import (
     connect,
 )
 from fourgate.proxy._inprocess.wrap import wrap
+from fourgate.proxy._runtime.signals import on_stop_signals
 from fourgate.proxy._runtime.stdio import run_guard
 from fourgate.proxy._settings import DESKTOP, Settings, label_fault, notify_fault
-from fourgate.proxy._state_folder import use_state_dir
 from fourgate.proxy._transports.base import ServerError, Target
 from fourgate.proxy._transports.http import Remote, SignIn, SignInError, Terminal
 from fourgate.proxy._transports.subprocess import Command
@@ -36,7 +36,7 @@ __all__ = [
     "connect",
     "label_fault",
     "notify_fault",
+    "on_stop_signals",
     "run_guard",
-    "use_state_dir",
     "wrap",
 ]

@@ -210,7 +210,7 @@ async def connect(
     """Start a server and greet it: with server/discover, or else with initialize.
 
     With `handshake_version`, initialize comes first. `withheld` names the environment variables
-    that the server must not see. On leaving, the server's whole process tree is stopped.
+    that the server must not see. On leaving, the server's process group is stopped.
     """
     session = Session(target, withheld)
     try:

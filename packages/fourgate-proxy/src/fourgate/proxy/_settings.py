@@ -4,8 +4,9 @@ import re
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
+from typing import get_args
 
-from fourgate.core import Baseline, Contracts, Mode
+from fourgate.core import Baseline, ConfigError, Contracts, Mode
 from fourgate.core.drift import Posture
 
 DESKTOP = "desktop"
@@ -13,6 +14,8 @@ DESKTOP = "desktop"
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Settings:
+    """The options of one guard, as `fourgate guard` and `wrap()` take them."""
+
     contracts: Contracts | None = None
     mode: Mode = "shadow"
     posture: Posture = Posture.GUARD
@@ -26,6 +29,12 @@ class Settings:
     learn: bool = False
     evidence: bool = False
     notify: tuple[str, ...] = ()  # DESKTOP, or variables that hold Apprise URLs
+
+    def __post_init__(self) -> None:
+        for name, choices in (("mode", get_args(Mode)), ("posture", [*Posture])):
+            if (value := getattr(self, name)) not in choices:
+                raise ConfigError(f"{name}: {value!r} is not one of {', '.join(choices)}.")
+        object.__setattr__(self, "posture", Posture(self.posture))  # it may be given by its name
 
     @property
     def label(self) -> str:

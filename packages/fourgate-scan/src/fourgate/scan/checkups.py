@@ -18,7 +18,7 @@ from fourgate.core import (
 )
 from fourgate.scan.findings import Note
 from fourgate.scan.schemas import required, undeclared
-from fourgate.verify import host
+from fourgate.system import launchable
 
 _SCRIPTS = (".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".sh", ".ps1")
 _STRUCTURED = "result.structuredContent"
@@ -48,7 +48,7 @@ def _places(check: Readback) -> Iterator[Note]:
 
 
 def _command(verifier: VerifierCommand) -> Iterator[Note]:
-    program, *words = host.launchable(verifier.command)
+    program, *words = launchable(verifier.command)
     folder = Path(verifier.cwd or "").absolute()
     mend = f"Correct the verifier's command, or its cwd, which is now {folder}."
     if not shutil.which(program if Path(program).name == program else folder / program):

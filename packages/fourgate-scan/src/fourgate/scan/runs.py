@@ -33,13 +33,14 @@ from fourgate.proxy import (
     Session,
     Target,
     connect,
+    on_stop_signals,
 )
 from fourgate.proxy.pins import PinStore, Warden
 from fourgate.scan.contracts import Case, load_scan
 from fourgate.scan.redaction import for_terminal
 from fourgate.scan.rows import Rows
 from fourgate.scan.stderr import StderrCapture
-from fourgate.verify import CallContext, Verifier, host
+from fourgate.verify import CallContext, Verifier
 
 
 class Scan:
@@ -108,7 +109,7 @@ class Scan:
                 self._ending = True
                 session.cancel()
 
-        host.on_stop_signals(interrupt)
+        on_stop_signals(lambda _: interrupt())
         try:
             await session
         except ServerNotStarted as error:

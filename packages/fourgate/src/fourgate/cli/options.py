@@ -10,7 +10,8 @@ import click
 
 from fourgate.core import Contracts, load_baseline, load_contracts
 from fourgate.core.drift import Posture
-from fourgate.proxy import Settings, Target, label_fault, notify_fault, use_state_dir
+from fourgate.proxy import Settings, Target, label_fault, notify_fault
+from fourgate.system import use_state_dir
 from fourgate.verify import load_pack
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -107,7 +108,7 @@ guard_options = stacked(
         type=PATH,
         metavar="DIR",
         expose_value=False,
-        callback=lambda _ctx, _param, folder: folder and use_state_dir(folder),
+        callback=lambda _ctx, _param, folder: use_state_dir(folder),
         help="Use this as the state folder.",
     ),
     click.option("--otel", is_flag=True, help="Export outcomes and gate decisions over OTLP."),

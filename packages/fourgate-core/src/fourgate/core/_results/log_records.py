@@ -10,6 +10,15 @@ from fourgate.core._results.outcomes import Failed, Outcome, Status, Unknown
 from fourgate.core.drift import Decision, Posture
 
 Mode: TypeAlias = Literal["shadow", "enforce"]
+# What a verdict rests on, where that is weaker than an independent read of the system of record.
+EvidenceKind: TypeAlias = Literal["same_server", "reply"]
+Hint: TypeAlias = Literal[
+    "uncontracted_write",
+    "possible_duplicate",
+    "already_written",
+    "retry_answered",
+    "error_like_success",  # only in logs of release 0.4.0
+]
 
 
 class Record(BaseModel):
@@ -35,7 +44,8 @@ class OutcomeRecord(Record):
     mismatched_fields: list[str] | None = None
     unclear_fields: list[str] | None = None
     gate_ms: int | None = None
-    evidence: Literal["same_server"] | None = None
+    evidence: EvidenceKind | None = None
+    call_id: str | None = None
 
     @classmethod
     def of(
@@ -46,7 +56,8 @@ class OutcomeRecord(Record):
         tool: str,
         mode: Mode,
         gate_ms: int,
-        same_server: bool = False,
+        evidence: EvidenceKind | None = None,
+        call_id: str | None = None,
     ) -> Self:
         differing = outcome.mismatched_fields if isinstance(outcome, Failed) else ()
         unclear = outcome.unclear_fields if isinstance(outcome, Unknown) else ()
@@ -60,7 +71,8 @@ class OutcomeRecord(Record):
             mismatched_fields=list(differing) or None,
             unclear_fields=list(unclear) or None,
             gate_ms=gate_ms,
-            evidence="same_server" if same_server else None,
+            evidence=evidence,
+            call_id=call_id,
         )
 
 
@@ -84,10 +96,10 @@ class SilentEmptyRecord(Record):
 
 
 class HintRecord(Record):
-    """Something about a tool with no contract that is worth a look. It is never a verdict."""
+    """Something about a tool or a call that is worth a look. It is never a verdict."""
 
     event: Literal["hint"] = "hint"
-    hint: Literal["uncontracted_write", "error_like_success"]
+    hint: Hint
     tool: str
 
 

@@ -18,7 +18,7 @@ import anyio
 from fourgate.core import Json, JsonObject, Reason
 from fourgate.proxy._jsonrpc.framing import Frame, Unanswered, encode
 from fourgate.proxy._jsonrpc.mcp import INTERNAL_ERROR, error_response, notification
-from fourgate.proxy._relay.actions import Log, Warn
+from fourgate.proxy._relay.actions import Warn
 from fourgate.proxy._runtime.engine import Engine
 from fourgate.proxy._runtime.log import Journal
 from fourgate.proxy._settings import Settings
@@ -51,6 +51,9 @@ class _Exchange:
 
     moved: asyncio.Event = field(default_factory=asyncio.Event)
     admitted: bool = False
+    # Why the gate could not list the tools. A call that is held for that raises it, since it is
+    # what a caller reconnects or signs in on.
+    cause: Exception | None = None
     reply: JsonObject | Exception | None = None
 
     def finish(self, reply: JsonObject | Exception) -> None:
@@ -72,16 +75,15 @@ class Embedded:
     ended = congested = False
 
     def __init__(self, settings: Settings, journal: Journal, peer: Peer) -> None:
-        self._journal, self._peer = journal, peer
+        self._peer = peer
         self._ids = count()
         self._exchanges: dict[Json, _Exchange] = {}
         self._own: dict[Json, asyncio.Task[None]] = {}
-        self._echo: bytes | None = None
-        self._cause: Exception | None = None
+        self._echoes: list[bytes] = []  # notifications that the session has been handed already
         self._changed = asyncio.Event()
         self._engine = Engine(settings, self, journal, self._to_client, self._changed.set)
         self._keeper = asyncio.create_task(self._close_with_the_loop())
-        atexit.register(self._record_the_rest)
+        atexit.register(self._engine.close_without_the_loop, Reason.GUARD_STOPPED)
 
     async def request(
         self,
@@ -149,12 +151,11 @@ class Embedded:
     def shown_instructions(self, text: str | None) -> str | None:
         """Go through a greeting that took place without the engine."""
         request_id = next(self._ids)
-        self._exchanges[request_id] = _Exchange()
-        self._engine.from_client(_frame(id=request_id, method="initialize"))
-        self._hear(_frame(id=request_id, result={"instructions": text}))
-        reply = self._exchanges.pop(request_id).reply
-        assert isinstance(reply, dict)
-        shown: str | None = reply["result"].get("instructions")
+        relay = self._engine.relay
+        relay.from_client(_frame(id=request_id, method="initialize"))  # not for the server again
+        judging = relay.from_server(_frame(id=request_id, result={"instructions": text}))
+        [greeting] = self._engine.perform_at_once(judging)
+        shown: str | None = json.loads(greeting)["result"].get("instructions")
         return shown
 
     def roots_given(self, result: JsonObject) -> None:
@@ -167,13 +168,13 @@ class Embedded:
     def notified(self, method: str, params: JsonObject | None, *, delivered: bool) -> None:
         """Hear a notification, and announce it in due course unless it is `delivered` already."""
         frame = encode(notification(method, params))
-        self._echo = frame if delivered else None
+        self._echoes += [frame] * delivered
         self._hear(frame)
 
     async def settle(self) -> None:
         """Wait until each call that has been answered has its record."""
         with anyio.move_on_after(CHECK_PATIENCE, shield=True):
-            while self._engine.relay.is_checking:
+            while self._engine.is_busy:
                 self._changed.clear()
                 await self._changed.wait()
 
@@ -182,7 +183,7 @@ class Embedded:
         if self.ended:
             return
         self.ended = True
-        atexit.unregister(self._record_the_rest)
+        atexit.unregister(self._engine.close_without_the_loop)
         tasks = [t for t in (self._keeper, *self._own.values()) if t is not asyncio.current_task()]
         with anyio.CancelScope(shield=True):
             try:
@@ -200,35 +201,30 @@ class Embedded:
             await asyncio.Event().wait()
         await self.close()
 
-    def _record_the_rest(self) -> None:
-        """At exit, when the loop was simply left: nothing but the log can still be reached."""
-        relay, reason = self._engine.relay, Reason.GUARD_STOPPED
-        for action in [*relay.server_ended(reason), *relay.abandon_checks(reason)]:
-            if isinstance(action, Log):
-                self._journal.write(action.record, action.meta)
-
     def _hear(self, frame: bytes) -> None:
         if not self.ended:
             self._on_frame(frame)
 
     def _to_client(self, frame: bytes) -> None:
-        if frame is self._echo:
+        if self._echoes and frame is self._echoes[0]:
+            del self._echoes[0]
             return
         message = json.loads(frame)
         if "id" not in message:
             if not self.ended:
                 self._peer.announce(message["method"], message.get("params"))
         elif exchange := self._exchanges.get(message["id"]):
-            exchange.finish(self._cause if self._cause and not exchange.admitted else message)
+            exchange.finish(exchange.cause if exchange.cause and not exchange.admitted else message)
 
     async def _ask(self, request: JsonObject) -> None:
         try:
             result = await self._peer.ask(request["method"], request.get("params") or {})
         except Exception as error:  # noqa: BLE001 - the engine rules on a request that failed
-            # A call held for this gets the exception, on which a caller reconnects or signs in.
-            self._cause = error if self._peer.why_unanswered(error) else None
+            waiting = [each for each in self._exchanges.values() if not each.admitted]
+            if request["method"] == "tools/list" and self._peer.why_unanswered(error):
+                for exchange in waiting:
+                    exchange.cause = error
             self._failed(request["id"], error)
-            self._cause = None
         else:
             self._hear(_frame(id=request["id"], result=result))
 

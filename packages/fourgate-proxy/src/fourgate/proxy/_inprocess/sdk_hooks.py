@@ -2,7 +2,7 @@
 
 They sit below its typed layer and its middleware, at the one place that every request passes.
 There a result is still the JSON that the server sent, so a tool pins as it does behind the CLI.
-The SDK has no public hook at that depth; all use of its private names is here and in wrapping.py.
+The SDK has no public hook at that depth; all use of its private names is in this folder.
 """
 
 import asyncio
@@ -16,9 +16,8 @@ from typing import Any
 
 from fourgate.core import Json, JsonObject, Reason
 from fourgate.proxy._inprocess.adapter import Embedded
-from fourgate.proxy._jsonrpc.mcp import LIST_CHANGED
+from fourgate.proxy._jsonrpc.mcp import LIST_CHANGED, TASK_NOTIFICATIONS
 from fourgate.proxy._jsonrpc.message import object_at
-from fourgate.proxy._relay.outcome.call_tracker import TASK_NOTIFICATIONS
 from fourgate.proxy._runtime.log import Journal
 from fourgate.proxy._settings import Settings
 
@@ -135,6 +134,8 @@ class _Lingering:
 
 
 class Sdk2(Hooks):
+    """The hooks for SDK 2.x, where a dispatcher sends every request."""
+
     TIMED_OUT = -32001
 
     def _intercept_requests(self) -> None:
@@ -198,6 +199,8 @@ class Sdk2(Hooks):
 
 
 class Sdk1(Hooks):
+    """The hooks for SDK 1.x, where `send_request` sends every request."""
+
     TIMED_OUT = 408
     _UNPARSED = SimpleNamespace(model_validate=lambda result: result)
 

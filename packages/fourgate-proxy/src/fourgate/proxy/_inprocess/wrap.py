@@ -4,15 +4,14 @@ import sys
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import Any, TypeVar, cast
 
 from fourgate.core import ConfigError, Contracts, Mode, load_contracts
 from fourgate.core.drift import Posture
+from fourgate.proxy._inprocess.sdk_hooks import Hooks, Sdk1, Sdk2
+from fourgate.proxy._inprocess.sdk_names import require_sdk_names
 from fourgate.proxy._runtime.log import Journal
 from fourgate.proxy._settings import Settings, label_fault
-
-if TYPE_CHECKING:
-    from fourgate.proxy._inprocess.sdk_hooks import Hooks
 
 S = TypeVar("S")
 
@@ -36,12 +35,9 @@ def wrap(
     """
     if problem := label_fault(server or ""):
         raise ConfigError(f"wrap: server: {problem}")
-    for name, value, choices in ("mode", mode, get_args(Mode)), ("posture", posture, [*Posture]):
-        if value not in choices:
-            raise ConfigError(f"wrap: {name}: {value!r} is not one of {', '.join(choices)}.")
     settings = Settings(
         server=server,
-        posture=Posture(posture),
+        posture=cast(Posture, posture),
         contracts=load_contracts(contracts) if isinstance(contracts, str | Path) else contracts,
         mode=mode,
         log=Path(log).absolute() if log else None,
@@ -54,7 +50,10 @@ def wrap(
     if _is_wrapped(session, settings):
         return session
     wrapping = _Wrapping(settings, Journal(settings, _to_stderr))
-    if hasattr(session, "_build_session"):
+    from_the_sdk = [
+        base.__name__ for base in type(session).__mro__ if base.__module__[:4] == "mcp."
+    ]
+    if "Client" in from_the_sdk:
         _wrap_client(session, wrapping)
     elif hasattr(session, "send_request") and hasattr(session, "call_tool"):
         _wrap_session(session, wrapping)
@@ -66,9 +65,11 @@ def wrap(
 
 @dataclass(slots=True)
 class _Wrapping:
+    """What `wrap` has attached to one object, kept on that object."""
+
     settings: Settings
     journal: Journal
-    hooks: "Hooks | None" = None
+    hooks: Hooks | None = None
     opened: list[bool] = field(default_factory=list)  # whether each `async with` did the opening
 
 
@@ -85,17 +86,13 @@ def _wrap_session(session: Any, wrapping: _Wrapping) -> None:
     if _is_wrapped(session, wrapping.settings):
         wrapping.hooks = session._fourgate.hooks
         return
-    from fourgate.proxy._inprocess.sdk_hooks import (  # not on the guard's way to its start
-        Sdk1,
-        Sdk2,
-    )
-
-    hooks = Sdk2 if hasattr(session, "_dispatcher") else Sdk1
+    hooks = Sdk2 if require_sdk_names(session, "session") >= 2 else Sdk1
     wrapping.hooks = hooks(session, wrapping.settings, wrapping.journal)
     _extend(session, wrapping, open_if="_task_group")
 
 
 def _wrap_client(client: Any, wrapping: _Wrapping) -> None:
+    require_sdk_names(client, "client")
     build_session, cached_fetch = client._build_session, client._cached_fetch
 
     def attach(session: Any) -> Any:

@@ -15,6 +15,8 @@ CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
 LIST_CHANGED = "notifications/tools/list_changed"
+TASK_REQUESTS = ("tasks/get", "tasks/result", "tasks/cancel")
+TASK_NOTIFICATIONS = ("notifications/tasks", "notifications/tasks/status")
 
 _LOCAL_FILE = re.compile(r"file:(?://(?:localhost)?|(?!//))(/[^?#]*).*", re.IGNORECASE)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 
 from fourgate.core import Json, Reason
-from fourgate.proxy._jsonrpc.message import Passage
+from fourgate.proxy._jsonrpc.message import Message
 
 MAX_CANCELLED = 1024
 
@@ -16,9 +16,11 @@ def _ignore(reason: Reason) -> None:
 
 @dataclass(eq=False, slots=True)
 class Request:
+    """A request that is waiting for its response, and what to do when that comes or is lost."""
+
     id: Json
     method: str
-    on_reply: Callable[[Passage], None] = Passage.forward
+    on_reply: Callable[[Message], None] = Message.forward
     on_lost: Callable[[Reason], None] = _ignore  # may be followed by a late reply
     own: bool = False  # Fourgate sent it, so the client must not hear of it
     fault: str | None = None  # why it was lost, where the transport can say
@@ -26,7 +28,8 @@ class Request:
 
 def key_of(request_id: Json) -> Hashable:
     """1 and "1" are different ids; 1 and 1.0 are the same; true is neither."""
-    return request_id if type(request_id) in (int, str, float) else (json.dumps(request_id),)
+    is_plain = type(request_id) in (int, str) or isinstance(request_id, float)
+    return request_id if is_plain else (json.dumps(request_id),)
 
 
 def _other_spelling(request_id: Json) -> Hashable:
@@ -38,6 +41,8 @@ def _other_spelling(request_id: Json) -> Hashable:
 
 
 class Pending:
+    """Pairs each response from one side with the request that it answers."""
+
     def __init__(self) -> None:
         self._open: dict[Hashable, list[Request]] = {}
         # A cancelled request may never be answered, so only the latest are remembered.

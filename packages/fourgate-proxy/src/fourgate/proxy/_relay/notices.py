@@ -9,6 +9,7 @@ import json
 from collections.abc import Sequence
 
 from fourgate.core import Failed, Json, JsonObject, Reason, blocks_of, text_of
+from fourgate.proxy._jsonrpc.message import object_at
 
 MAX_ITEMS_NAMED = 20
 
@@ -37,7 +38,9 @@ _RECOVERY = {
 }
 
 
-def outcome_failed(tool: str, failed: Failed, result: JsonObject) -> JsonObject:
+def outcome_failed(
+    tool: str, failed: Failed, result: JsonObject, call_id: str | None
+) -> JsonObject:
     state = _STATE.get(failed.reason, _OTHER_STATE)
     state = state.format(
         fields=", ".join(failed.mismatched_fields) or "a field", reason=failed.reason
@@ -54,12 +57,8 @@ def outcome_failed(tool: str, failed: Failed, result: JsonObject) -> JsonObject:
     }
     if failed.items:
         evidence["failed_items"] = failed.items
-    notice = _notice("outcome_failed", tool, evidence, failed.recovery, message)
-    blocks = blocks_of(result)
-    structured = result.get("structuredContent")
-    if structured is not None and not any(_holds(block, structured) for block in blocks):
-        blocks = [*blocks, _text(json.dumps(structured, ensure_ascii=False))]
-    return _as_error(result, [notice, *blocks])
+    notice = _notice("outcome_failed", tool, evidence, failed.recovery, message, call_id=call_id)
+    return _as_error(result, [notice, *_all_blocks(result)])
 
 
 def silent_empty(tool: str, result: JsonObject) -> JsonObject:
@@ -86,8 +85,53 @@ def contract_drift(tool: str, kinds: Sequence[str], cause: str, review_command: 
     return _as_error({}, [_notice("contract_drift", tool, evidence, "ask_user", message)])
 
 
-def _notice(kind: str, tool: str, evidence: JsonObject, recovery: str, message: str) -> JsonObject:
-    verdict = {"kind": kind, "tool": tool, "evidence": evidence, "recovery": recovery}
+def already_written(tool: str) -> JsonObject:
+    message = (
+        "Fourgate did not send this call, because it repeats an earlier one whose success you did "
+        "not see, and the system of record already shows what it asks for. Treat it as done, and "
+        "do not send it again."
+    )
+    return _as_error({}, [_notice("already_written", tool, {"sent": False}, "continue", message)])
+
+
+def error_but_written(tool: str, response: JsonObject) -> JsonObject:
+    """The member of an error response that gains the notice: its `result`, or its `error`."""
+    message = (
+        "The tool reported an error, which follows, but the system of record shows what the call "
+        "asked for. Treat it as done, and do not send it again."
+    )
+    notice = _notice("already_written", tool, {"sent": True}, "continue", message)
+    if isinstance(result := response.get("result"), dict):
+        return {"result": _as_error(result, [notice, *_all_blocks(result)])}
+    error = object_at(response, "error")
+    return {"error": error | {"message": f"{notice['text']} {error.get('message', '')}"}}
+
+
+def possible_duplicate(tool: str, first_result: JsonObject | None) -> JsonObject:
+    known = "That one may have been carried out. Check whether it was."
+    if first_result is not None:
+        known = "Its result has come since, and follows. Other writes were made after it."
+    message = (
+        "Fourgate did not send this call, because it repeats an earlier one whose result you did "
+        f"not get. {known} If the write is still needed, send the same call again, and it will go "
+        "through."
+    )
+    notice = _notice("possible_duplicate", tool, {"sent": False}, "check_first", message)
+    return _as_error({}, [notice, *_all_blocks(first_result or {})])
+
+
+def _all_blocks(result: JsonObject) -> list[Json]:
+    """The result's blocks, and then its structured content as text unless a block holds it."""
+    blocks, structured = blocks_of(result), result.get("structuredContent")
+    if structured is not None and not any(_holds(block, structured) for block in blocks):
+        return [*blocks, _text(json.dumps(structured, ensure_ascii=False))]
+    return blocks
+
+
+def _notice(
+    kind: str, tool: str, evidence: JsonObject, recovery: str, message: str, **more: Json
+) -> JsonObject:
+    verdict = {"kind": kind, "tool": tool, "evidence": evidence, "recovery": recovery, **more}
     return _text("[FOURGATE] " + json.dumps(verdict | {"message": message}, sort_keys=True))
 
 

@@ -1,48 +1,35 @@
-"""What the parts of the relay share: the two directions, and the actions gathered so far."""
+"""What the parts of the relay share."""
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
-from fourgate.core import Json, JsonObject, Reason, Record
+from fourgate.core import JsonObject, Reason, Record, is_write
 from fourgate.proxy._jsonrpc.framing import encode
 from fourgate.proxy._jsonrpc.mcp import Era
-from fourgate.proxy._jsonrpc.message import Passage, object_at
+from fourgate.proxy._jsonrpc.message import Message
 from fourgate.proxy._jsonrpc.pending import Pending, Request
 from fourgate.proxy._relay.actions import Action, Log, ToClient, ToServer, Wake, Warn
 
 
-@dataclass(eq=False, slots=True)
-class ToolRequest:
-    """A client's tools/call, until it is sent, held or withdrawn."""
+class RelayState:
+    """What is known of the session, and the actions that the present event has called for."""
 
-    passage: Passage
-    tool: str
-    continues: bool = False  # it brings the input that an earlier request was asked for
-    on_withdrawn: Callable[[], None] | None = None
-
-    @property
-    def arguments(self) -> Json:
-        arguments = self.passage.params.get("arguments")
-        return {} if arguments is None else arguments
-
-    @property
-    def meta(self) -> JsonObject:
-        return object_at(self.passage.params, "_meta")
-
-
-class Link:
     def __init__(self, clock: Callable[[], float]) -> None:
         self.clock = clock
+        self.next_moment = count(1).__next__  # orders events more finely than a clock can
         self.actions: list[Action] = []
         self.asked_of_server = Pending()
         self.asked_of_client = Pending()
-        self.unsent: set[ToolRequest] = set()
         self.definitions: dict[str, JsonObject] = {}  # of the listed tools that are not held
         self.client_roots: list[str] = []
+        self._writes: dict[str, bool] = {}
         # The client cannot guess these, so they never collide with its ids.
         self._own_ids = (f"fourgate-{os.urandom(4).hex()}-{n}" for n in count(1))
+
+    def do(self, action: Action) -> None:
+        self.actions.append(action)
 
     def to_client(self, frame: bytes) -> None:
         self.actions.append(ToClient(frame))
@@ -56,22 +43,33 @@ class Link:
     def warn(self, text: str) -> None:
         self.actions.append(Warn(text))
 
-    def later(self, seconds: float, then: Callable[[], None]) -> None:
-        self.actions.append(Wake(seconds, then))
+    def later(self, seconds: float, then: Callable[..., None], *arguments: object) -> None:
+        self.actions.append(Wake(seconds, partial(then, *arguments)))
 
-    def ask(
+    def set_definitions(self, definitions: dict[str, JsonObject]) -> None:
+        self.definitions, self._writes = definitions, {}
+
+    def is_write(self, tool: str) -> bool:
+        """By its definition or, if there is none, by its name alone."""
+        if tool not in self.definitions:
+            return is_write({"name": tool})
+        if tool not in self._writes:
+            self._writes[tool] = is_write(self.definitions[tool])
+        return self._writes[tool]
+
+    def ask_server(
         self,
         era: Era,
         method: str,
         params: JsonObject,
-        on_reply: Callable[[Passage], None],
+        on_reply: Callable[[Message], None],
         on_lost: Callable[[Reason], None],
     ) -> Request:
-        """Send the server a request of Fourgate's own."""
+        """Send the server a request of Fourgate's own. The client never sees its reply."""
 
-        def keep_from_client(passage: Passage) -> None:
-            passage.drop()
-            on_reply(passage)
+        def keep_from_client(reply: Message) -> None:
+            reply.drop()
+            on_reply(reply)
 
         request = Request(next(self._own_ids), method, keep_from_client, on_lost, own=True)
         self.asked_of_server.add(request)

@@ -1,36 +1,44 @@
-"""Carries out the relay's actions on the event loop."""
+"""Carries out the relay's actions on the event loop, and gives the relay their results."""
 
 import asyncio
-import traceback
 from collections.abc import Awaitable, Callable, Coroutine
-from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar, assert_never
 
-from fourgate.core import MAX_DELAY_MS, Contracts, Json, JsonObject, Reason, Unknown
+import anyio
+
+from fourgate.core import Json, JsonObject, Reason
 from fourgate.proxy._jsonrpc.framing import Frame
+from fourgate.proxy._jsonrpc.mcp import Era
 from fourgate.proxy._jsonrpc.message import Send
-from fourgate.proxy._relay.actions import (
-    Action,
-    Log,
-    ReadBefore,
-    ToClient,
-    ToServer,
-    Verify,
-    Wake,
-    Warn,
-)
+from fourgate.proxy._relay import actions as act
+from fourgate.proxy._relay.relay import Relay
+from fourgate.proxy._runtime.checks import Checks
 from fourgate.proxy._runtime.log import Journal
+from fourgate.proxy._runtime.outbox import Outbox
+from fourgate.proxy._runtime.shared.presence import Presence
+from fourgate.proxy._runtime.shared.recent_writes import RecentWrites
+from fourgate.proxy._runtime.shared.resource_locks import ResourceLocks
+from fourgate.proxy._runtime.shared.tickets import Tickets
+from fourgate.proxy._runtime.worker import Worker
 from fourgate.proxy._settings import Settings
 from fourgate.proxy._transports.base import Target
-from fourgate.verify import CallContext, Verifier
+from fourgate.proxy.pins import PinStore, Warden, pin_key
+from fourgate.system import state_dir
 
 T = TypeVar("T")
 
-WARM_UP_AFTER_SECONDS = 0.1
+# At the end, the longest wait for the last records to reach a disk that has stalled.
+CLOSING_SECONDS = 5.0
 
 
 class Engine:
-    """Both gates between a server, which it starts, and whatever stands for the client."""
+    """Runs a relay between a server, which it starts, and whatever stands for the client.
+
+    Frames and checks run on the event loop. The pins, the log and the state folder have one worker
+    thread each, so that a held lock or a stalled disk under one of them holds up nothing else.
+    `on_change` is called after every event.
+    """
 
     def __init__(
         self,
@@ -40,21 +48,28 @@ class Engine:
         to_client: Send,
         on_change: Callable[[], None],
     ) -> None:
-        self._journal, self._to_client, self._on_change = journal, to_client, on_change
+        self._journal, self._on_change = journal, on_change
         self._loop = asyncio.get_running_loop()
-        self._verifier = Verifier()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._closed, self._shadow = False, settings.mode == "shadow"
-        self.upstream = target.open(self._from_server, on_change, settings.credentials)
-        # Imported only now, so that the server starts meanwhile.
-        from fourgate.proxy._relay.relay import Relay
-        from fourgate.proxy.pins import PinStore, Warden, pin_key
+        self._closed = False
+        self._pins_worker, self._log_worker, self._state_worker = Worker(), Worker(), Worker()
+        self._outbox = Outbox(to_client, on_change)
+        enforce = settings.mode == "enforce"
+        self._checks = Checks(self._call_read_tool, journal.warn, replies_wait=enforce)
 
-        key = pin_key(settings.server, target.launch)
-        warden = Warden(PinStore(settings.pins), key, settings.posture, frozen=settings.frozen)
-        self.relay = Relay(settings, warden)
+        key, state = pin_key(settings.server, target.launch), state_dir()
+        self._warden = Warden(
+            PinStore(settings.pins), key, settings.posture, frozen=settings.frozen
+        )
+        self._presence = Presence(state)
+        self._recent_writes = RecentWrites(state, self._presence, key)
+        tickets = Tickets(state, self._presence)
+        self._locks = ResourceLocks(tickets, self._state_worker, self._resume, journal.warn)
+
+        self.relay = Relay(settings, self._warden.review_command)
+        self.upstream = target.open(self._from_server, on_change, settings.credentials)
         if settings.contracts:
-            self._spawn(self._warm_up(settings.contracts))
+            self._spawn(self._checks.warm_up(settings.contracts))
 
     def from_client(self, frame: Frame) -> None:
         self.perform(self.relay.from_client(frame))
@@ -62,36 +77,94 @@ class Engine:
     def _from_server(self, frame: Frame) -> None:
         self.perform(self.relay.from_server(frame))
 
-    def perform(self, actions: list[Action]) -> None:
+    def perform(self, actions: list[act.Action]) -> None:
         for action in actions:
-            match action:
-                case ToServer():
-                    self.upstream.send(action.frame)
-                case ToClient():
-                    self._to_client(action.frame)
-                case Log():
-                    self._journal.write(action.record, action.meta)
-                case Warn():
-                    self._journal.warn(action.text)
-                case Wake():
-                    self._loop.call_later(action.seconds, self._resume, action.then)
-                case ReadBefore():
-                    self._spawn(self._read_before(action))
-                case Verify():
-                    self._spawn(self._verify(action))
-                case _:
-                    assert_never(action)
+            if isinstance(action, act.ToServer):
+                self.upstream.send(action.frame)
+            elif isinstance(action, act.ToClient):
+                self._outbox.send(action.frame)
+            elif isinstance(action, act.Log | act.RememberWrite | act.UnlockResources | act.Warn):
+                self._write(action)
+            else:
+                self._start(action)
         self._on_change()
+
+    def _write(self, action: act.Log | act.RememberWrite | act.UnlockResources | act.Warn) -> None:
+        match action:
+            case act.Log(record, meta, call):
+                write = partial(self._journal.write, record, meta, call)
+                self._outbox.write_first(self._log_worker, write)
+            case act.RememberWrite(tool, arguments, status):
+                write = partial(self._recent_writes.remember, tool, arguments, status)
+                self._outbox.write_first(self._state_worker, write)
+            case act.UnlockResources(owner):
+                self._locks.stop_waiting(owner)
+                self._state_worker.submit(partial(self._locks.unlock, owner), lambda _: None)
+            case act.Warn(text):
+                self._journal.warn(text)
+            case _:
+                assert_never(action)
+
+    def _start(self, action: act.ActionWithResult) -> None:
+        resume = partial(self._resume, action.then)
+        match action:
+            case act.Wake(seconds):
+                self._loop.call_later(seconds, resume)
+            case act.Verify():
+                self._spawn(_then(self._checks.verify, action, resume))
+            case act.ReadBefore():
+                self._spawn(_then(self._checks.read_before, action, resume))
+            case act.Locate():
+                self._state_worker.submit(partial(self._checks.locate, action), resume)
+            case act.RecallWrite(tool, arguments):
+                recall = partial(self._recent_writes.recall, tool, arguments)
+                self._state_worker.submit(recall, resume)
+            case act.LockResources():
+                self._locks.lock(action)
+            case act.UsePins(work):
+                self._pins_worker.submit(partial(work, self._warden), resume)
+            case _:
+                assert_never(action)
+
+    def perform_at_once(self, actions: list[act.Action]) -> list[bytes]:
+        """For a caller that cannot await: wait here for the pins, and give the client's frames."""
+        frames = []
+        for action in actions:
+            if isinstance(action, act.UsePins):
+                result = self._pins_worker.run_blocking(partial(action.work, self._warden))
+                frames += self.perform_at_once(self.relay.resume(action.then, result))
+            elif isinstance(action, act.ToClient):
+                frames.append(action.frame)
+            else:
+                self.perform([action])
+        return frames
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether a reply or a record that has been earned is still to come."""
+        return self.relay.is_checking or self._outbox.is_waiting or self._pins_worker.unfinished > 0
 
     async def close(self, reason: Reason) -> None:
         """Give each call that still has no verdict its record, and let go of its reply."""
         self.perform(self.relay.server_ended(reason))
-        self.perform(self.relay.abandon_checks(reason))
+        self.perform(self.relay.give_up_on_verdicts(reason))
         self._closed = True
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._verifier.__aexit__()
+        with anyio.move_on_after(CLOSING_SECONDS):
+            await self._state_worker.run(self._presence.close)
+            await self._log_worker.run(self._journal.close)
+        for worker in (self._pins_worker, self._log_worker, self._state_worker):
+            worker.close()
+        await self._checks.aclose()
+
+    def close_without_the_loop(self, reason: Reason) -> None:
+        """At exit, when the event loop was simply left: only the log can still be reached."""
+        for action in [*self.relay.server_ended(reason), *self.relay.give_up_on_verdicts(reason)]:
+            if isinstance(action, act.Log):
+                self._write(action)
+        self._log_worker.run_blocking(self._journal.close)
 
     def _resume(self, then: Callable[..., None], *results: object) -> None:
         if not self._closed:
@@ -107,52 +180,20 @@ class Engine:
         if not task.cancelled():
             task.result()  # a bug in the relay reaches the loop's handler, as from any callback
 
-    async def _warm_up(self, contracts: Contracts) -> None:
-        # Its imports would compete with a quick server's handshake; a slow one's is idle time.
-        await asyncio.sleep(WARM_UP_AFTER_SECONDS)
-        await self._failing_open(self._verifier.warm_up(c.check for _, c in contracts.each()), None)
-
-    async def _read_before(self, job: ReadBefore) -> None:
-        reading = self._verifier.read_before(
-            job.contract, job.arguments, self._context(job), limit_ms=MAX_DELAY_MS
-        )
-        state = await self._failing_open(reading, [Unknown(Reason.INTERNAL_ERROR)])
-        self._resume(job.then, state)
-
-    async def _verify(self, job: Verify) -> None:
-        if self._shadow:  # no reply waits, so the first checks need not pay for the preparation
-            await self._failing_open(self._verifier.warm_up(job.contract.reads), None)
-        check = self._verifier.check(
-            job.contract, job.arguments, job.response, self._context(job), limit_ms=MAX_DELAY_MS
-        )
-        self._resume(job.then, await self._failing_open(check, Unknown(Reason.INTERNAL_ERROR)))
-
-    async def _failing_open(self, work: Awaitable[T], otherwise: T) -> T:
+    async def _call_read_tool(self, era: Era, tool: str, arguments: Json) -> JsonObject:
+        if self.upstream.ended:
+            return {}
+        responses: asyncio.Queue[JsonObject] = asyncio.Queue()
+        request, actions = self.relay.call_read_tool(era, tool, arguments, responses.put_nowait)
+        self.perform(actions)
         try:
-            return await work
-        except Exception as error:  # noqa: BLE001 - whatever went wrong, the traffic goes on
-            self._journal.warn(f"a check failed with {whereabouts(error)}")
-            return otherwise
-
-    def _context(self, job: ReadBefore | Verify) -> CallContext:
-        async def call_tool(tool: str, arguments: Json) -> JsonObject:
-            if self.upstream.ended:
-                return {}
-            responses: asyncio.Queue[JsonObject] = asyncio.Queue()
-            request, actions = self.relay.call_read_tool(
-                job.era, tool, arguments, responses.put_nowait
-            )
-            self.perform(actions)
-            try:
-                return await responses.get()
-            finally:
-                if request:
-                    self.relay.forget(request)
-
-        return replace(job.context, call_tool=call_tool)
+            return await responses.get()
+        finally:
+            if request:
+                self.relay.forget(request)
 
 
-def whereabouts(error: BaseException) -> str:
-    """An error's type and place. Its message is left out, because it may quote a value."""
-    places = traceback.extract_tb(error.__traceback__)[-1:]
-    return type(error).__name__ + "".join(f" at {p.filename}:{p.lineno}" for p in places)
+async def _then(
+    work: Callable[[T], Awaitable[object]], job: T, resume: Callable[..., None]
+) -> None:
+    resume(await work(job))

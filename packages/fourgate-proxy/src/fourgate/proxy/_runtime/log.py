@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fourgate.core import ConfigError, JsonObject, ObserveRecord, Record, one_line
+from fourgate.proxy._relay.actions import CheckedCall
 from fourgate.proxy._settings import Settings
 
 if TYPE_CHECKING:
@@ -58,16 +59,21 @@ def _telemetry() -> "Telemetry":
 
 
 class Journal:
+    """Sends each record to the log and the exports. `write` and `close` run in a worker thread."""
+
     def __init__(self, settings: Settings, to_stderr: Callable[[bytes], None]) -> None:
         self.telemetry = _telemetry() if settings.otel else None
         self._log = LogFile(settings.log) if settings.log else None
         self._observations = LogFile(settings.observe) if settings.observe else None
         self._to_stderr = to_stderr
 
-    def write(self, record: Record, meta: JsonObject | None) -> None:
+    def write(self, record: Record, meta: JsonObject | None, call: CheckedCall | None) -> None:
         self._append(record)
         if self.telemetry:
             self.telemetry.export(record, meta)
+
+    def close(self) -> None:
+        """Finish whatever is still on its way. No record follows."""
 
     def _append(self, record: Record) -> None:
         line, is_observation = record.line(), isinstance(record, ObserveRecord)

@@ -1,101 +1,118 @@
-"""`fourgate guard`: the engine between this process's stdio and a server, from start to exit."""
+"""`fourgate guard`: the engine between this process's stdio and a server, from start to exit.
+
+The client decides how long the server gets. The end of input and each signal are passed on, and
+the guard itself stops the server only when the client has clearly stopped caring.
+"""
 
 import asyncio
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
+import anyio
+
 from fourgate.core import Reason
-from fourgate.proxy._runtime.engine import Engine, whereabouts
+from fourgate.proxy._runtime.checks import whereabouts
+from fourgate.proxy._runtime.engine import Engine
 from fourgate.proxy._runtime.log import Journal
+from fourgate.proxy._runtime.signals import on_stop_signals
 from fourgate.proxy._settings import Settings
 from fourgate.proxy._transports.base import Target
-from fourgate.proxy._transports.pipes import Inlet, Outlet
-from fourgate.verify import host
+from fourgate.proxy._transports.pipes import Inlet, Outlet, Stderr
+from fourgate.proxy._transports.subprocess import CLIENT_PATIENCE, ChildProcess
 
 MAX_UNSENT_CALLS = 10_000
-REPLY_PATIENCE = 5.0
-EXIT_PATIENCE = 2.0
+# Each of these is a stretch of silence: a reply, or a check that is running, starts it again.
+READ_PATIENCE = 5.0  # for a server that Fourgate itself still has to send something to
+QUICK_REPLY_PATIENCE = 0.5  # for replies, since some servers drop their work when input ends
+FLUSH_PATIENCE = 2.0
+# After a signal, a SIGKILL may follow at any moment, so the records wait no longer than this.
 HURRIED_PATIENCE = 0.5
-# Records may go to stderr, and one that is not yet written dies with a killed guard.
-STDERR_PATIENCE = 0.25
 
 
 def run_guard(settings: Settings, target: Target) -> int:
     """Guard `target` until either side ends, and return the server's exit status."""
 
     async def run() -> int:
-        return await _Guard(settings, target).run()
+        return await _StdioSession(settings, target).run()
 
     return asyncio.run(run())
 
 
-class _Guard:
+class _StdioSession:
+    """One run of `fourgate guard`: it connects the pipes, and then sees to an orderly end."""
+
     def __init__(self, settings: Settings, target: Target) -> None:
+        self._loop = asyncio.get_running_loop()
         self._changed = asyncio.Event()
-        self._hurry = self._ending = False
-        self._stdout = Outlet(1, self._on_change)
-        self._stderr = Outlet(2, self._on_change, STDERR_PATIENCE)
-        self._journal = Journal(settings, self._to_stderr)
-        host.on_stop_signals(self._stop_soon)
-        asyncio.get_running_loop().set_exception_handler(self._on_bug)
+        self._ending = self._signalled = self._client_is_gone = False
+        self._stop_at = math.inf  # when to wait no longer, whatever else happens
+        self._stdout, self._stderr = Outlet(1, self._on_change), Stderr()
+        self._journal = Journal(settings, self._stderr.write)
+        on_stop_signals(self._on_signal)
+        self._loop.set_exception_handler(self._on_bug)
         self._engine = Engine(settings, target, self._journal, self._stdout.write, self._on_change)
         self._upstream, self._relay = self._engine.upstream, self._engine.relay
         self._stdin = Inlet(0, self._engine.from_client, self._on_change)
 
     async def run(self) -> int:
-        upstream, relay = self._upstream, self._relay
+        engine, upstream, relay = self._engine, self._upstream, self._relay
         await self._until(self._is_over)
         self._ending = True
         self._stdin.close()
+        if not upstream.ended:
+            if not self._client_is_gone:
+                engine.perform(relay.client_left(reads_replies=True))
+            await self._pass_on_the_end_of_input()
+            await self._until(lambda: upstream.ended, CLIENT_PATIENCE)
 
-        # Some servers drop their work when input ends, and others only answer then.
-        await self._until(lambda: upstream.ended or not relay.awaits_server, REPLY_PATIENCE)
-        await self._until(lambda: not relay.is_checking)
-        upstream.end_input()
-        await self._until(lambda: upstream.ended or not relay.awaits_server, REPLY_PATIENCE)
-        await self._until(lambda: upstream.ended, EXIT_PATIENCE)
-
-        if self._hurry:
-            # A SIGKILL may follow at any moment, so the records come before the server's end.
-            await self._until(lambda: not relay.is_checking, HURRIED_PATIENCE, even_in_hurry=True)
-            await self._engine.close(Reason.GUARD_STOPPED)
+        if upstream.ended:
+            upstream.end_input()
+            engine.perform(relay.server_ended(self._reason_for_no_reply))
+            await self._until(lambda: not engine.is_busy)
+            if isinstance(upstream, ChildProcess):
+                await self._until(lambda: not self._stdout.backlog)
+                if not upstream.has_exited:
+                    self._stdout.hang_up()  # it has closed its output, and may still be saving
+                await self._until(lambda: upstream.has_exited, CLIENT_PATIENCE)
+        await engine.close(self._reason_for_no_reply if upstream.ended else Reason.GUARD_STOPPED)
         status = await upstream.stop()
-        self._engine.perform(relay.server_ended())
-        await self._until(lambda: not relay.is_checking)
-        await self._engine.close(Reason.GUARD_STOPPED)
         await self._flush()
         return status
 
+    async def _pass_on_the_end_of_input(self) -> None:
+        upstream, relay = self._upstream, self._relay
+        await self._until(lambda: upstream.ended or not relay.needs_server_input, READ_PATIENCE)
+        # A call gets back the time that it spent waiting here, and no more.
+        patience = QUICK_REPLY_PATIENCE + relay.longest_delay
+        await self._until(lambda: upstream.ended or not relay.server_owes_client, patience)
+        upstream.end_input()
+
     async def _flush(self) -> None:
         await self._until(lambda: not self._stdout.backlog)
-        await self._until(
-            lambda: not (self._stdout.backlog or self._stderr.backlog),
-            HURRIED_PATIENCE if self._hurry else EXIT_PATIENCE,
-            even_in_hurry=True,
-        )
+        patience = HURRIED_PATIENCE if self._signalled else FLUSH_PATIENCE
+        self._stop_at = self._loop.time() + patience
+        await self._until(lambda: not self._stdout.backlog)
+        await self._stderr.flush(patience)
         self._stdout.close()
 
-    async def _until(
-        self, done: Callable[[], bool], silence: float | None = None, *, even_in_hurry: bool = False
-    ) -> None:
-        """Wait for `done`, but not after a stop signal, and not when the client's replies stall."""
-        loop = asyncio.get_running_loop()
-        replies, deadline = self._relay.replies, math.inf
-        while not done() and (even_in_hurry or not self._hurry):
-            # A server is not late while we hold it back, or keep a call from it for a check.
-            excused = self._stdout.congested or self._relay.is_checking
-            moving = not self._hurry and (excused or self._relay.replies != replies)
-            if silence is not None and (moving or deadline == math.inf):
-                deadline = loop.time() + silence
-            replies = self._relay.replies
-            if loop.time() >= deadline:
+    async def _until(self, done: Callable[[], bool], silence: float = math.inf) -> None:
+        """Wait for `done`, but not beyond `silence` seconds in which nothing has moved."""
+        replies, deadline = self._relay.replies, self._loop.time() + silence
+        while not done():
+            # A server is not late while we hold it back, or keep a call from it.
+            excused = self._stdout.congested or (self._ending and self._relay.keeps_calls_waiting)
+            if excused or self._relay.replies != replies:
+                replies, deadline = self._relay.replies, self._loop.time() + silence
+            if self._loop.time() >= min(deadline, self._stop_at):
                 return
             self._changed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout_at(None if silence is None else deadline):
-                    await self._changed.wait()
+            with anyio.CancelScope(deadline=min(deadline, self._stop_at)):
+                await self._changed.wait()
+
+    @property
+    def _reason_for_no_reply(self) -> Reason:
+        return Reason.GUARD_STOPPED if self._signalled else Reason.NO_RESPONSE
 
     def _is_over(self) -> bool:
         return self._stdin.ended or self._upstream.ended or self._stdout.broken
@@ -106,9 +123,24 @@ class _Guard:
         # Waking `run` for each message of a healthy session would cost a turn of the loop.
         if self._ending or self._is_over():
             self._changed.set()
+            if self._stdout.broken and not (self._client_is_gone or self._upstream.ended):
+                self._client_is_gone = True
+                self._engine.perform(self._relay.client_left(reads_replies=False))
 
-    def _stop_soon(self) -> None:
-        self._hurry = True
+    def _on_signal(self, number: int) -> None:
+        self._signalled = True
+        self._loop.call_later(HURRIED_PATIENCE, self._hurry)
+        if isinstance(self._upstream, ChildProcess):
+            self._upstream.pass_on_signal(number)
+            self._stop_within(CLIENT_PATIENCE)
+
+    def _hurry(self) -> None:
+        self._engine.perform(self._relay.give_up_on_verdicts(Reason.GUARD_STOPPED))
+        if not isinstance(self._upstream, ChildProcess) or self._upstream.has_exited:
+            self._stop_within(0)  # no server of ours is left to wait for
+
+    def _stop_within(self, seconds: float) -> None:
+        self._stop_at = min(self._stop_at, self._loop.time() + seconds)
         self._changed.set()
 
     def _on_bug(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
@@ -116,9 +148,5 @@ class _Guard:
         if error is not None and "handle" in context:
             # The relay's state is in doubt, and a gate in doubt must not go on.
             self._journal.warn(f"stopping after an internal error: {whereabouts(error)}")
-            self._stop_soon()
-
-    def _to_stderr(self, line: bytes) -> None:
-        # A client that never reads our stderr must not stall the traffic, or fill our memory.
-        if not self._stderr.congested:
-            self._stderr.write(line)
+            self._stdin.close()
+            self._stop_within(0)

@@ -7,25 +7,32 @@ Whatever the loop cannot watch (a file, a terminal, any pipe on Windows) gets a 
 import asyncio
 import os
 import queue
+import select
+import stat
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 
+import anyio.to_thread
+
 from fourgate.core import MIB
 from fourgate.proxy._jsonrpc.framing import Frame, Framer
-from fourgate.verify import host
 
 CHUNK = 64 * 1024
 HIGH_WATER = 4 * MIB
+STDERR_PATIENCE = 0.25
 
 
-def in_thread(work: Callable[[], None]) -> None:
+def start_thread(work: Callable[[], None]) -> None:
     """Start `work` in a thread that never holds up the exit."""
     threading.Thread(target=work, daemon=True).start()
 
 
-def tell(loop: asyncio.AbstractEventLoop, callback: Callable[..., object], *args: object) -> None:
+def call_from_thread(
+    loop: asyncio.AbstractEventLoop, callback: Callable[..., object], *args: object
+) -> None:
     """Call back from such a thread, unless the loop has closed meanwhile."""
     with suppress(RuntimeError):
         loop.call_soon_threadsafe(callback, *args)
@@ -38,7 +45,7 @@ class Inlet:
         self._fd, self._on_frame, self._on_end = fd, on_frame, on_end
         self._loop = asyncio.get_running_loop()
         self._framer = Framer()
-        self._polled = host.can_poll(fd)
+        self._polled = _can_poll(fd)
         self._paused, self._reading = True, False
         self.ended = False
         self.pause(False)
@@ -74,7 +81,7 @@ class Inlet:
 
         if not (self._paused or self._reading):
             self._reading = True
-            in_thread(lambda: tell(self._loop, taken, self._read()))
+            start_thread(lambda: call_from_thread(self._loop, taken, self._read()))
 
     def _take(self, data: bytes | None) -> None:
         if data is None or self.ended:
@@ -87,24 +94,20 @@ class Inlet:
 
 
 class Outlet:
-    """Writes without blocking. `on_change` follows each change of backlog that was not a write.
+    """Writes without blocking. It calls `on_change` whenever its backlog shrinks, or it breaks."""
 
-    A write that needs a thread is waited for, for up to `patience` seconds, unless one is late.
-    """
-
-    def __init__(self, fd: int, on_change: Callable[[], None], patience: float = 0) -> None:
-        self._fd, self._on_change, self._patience = fd, on_change, patience
-        self._latest: threading.Event | None = None  # set once the thread has written it
+    def __init__(self, fd: int, on_change: Callable[[], None]) -> None:
+        self._fd, self._on_change = fd, on_change
         self._loop = asyncio.get_running_loop()
         self._unwritten: deque[memoryview] = deque()
-        self._for_thread: queue.SimpleQueue[tuple[bytes, threading.Event] | None] | None = None
+        self._for_thread: queue.SimpleQueue[bytes | None] | None = None
         self.backlog = 0
         self.broken = False
-        if host.can_poll(fd):
+        if _can_poll(fd):
             os.set_blocking(fd, False)
         else:
             self._for_thread = queue.SimpleQueue()
-            in_thread(self._write_in_thread)
+            start_thread(self._write_in_thread)
 
     @property
     def congested(self) -> bool:
@@ -115,10 +118,7 @@ class Outlet:
             return
         if self._for_thread:
             self.backlog += len(data)
-            is_late = self._latest is not None and not self._latest.is_set()
-            self._latest = threading.Event()
-            self._for_thread.put((data, self._latest))
-            self._latest.wait(0 if is_late else self._patience)
+            self._for_thread.put(data)
         elif (written := 0 if self.backlog else self._try(data)) < len(data) and not self.broken:
             if not self.backlog:
                 self._loop.add_writer(self._fd, self._writable)
@@ -134,6 +134,12 @@ class Outlet:
             os.set_blocking(self._fd, True)
         self._unwritten.clear()
         self.backlog, self.broken = 0, True
+
+    def hang_up(self) -> None:
+        """Let the reader see the end of the stream, although this process lives on."""
+        self.close()
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), self._fd)
 
     def _try(self, data: bytes | memoryview) -> int:
         try:
@@ -159,17 +165,72 @@ class Outlet:
 
     def _write_in_thread(self) -> None:
         assert self._for_thread is not None
-        for data, written in iter(self._for_thread.get, None):
-            rest = memoryview(data)
+        for data in iter(self._for_thread.get, None):
             try:
-                while rest:
-                    rest = rest[host.write_blocking(self._fd, rest) :]
+                _write_all(self._fd, data)
             except OSError:
-                tell(self._loop, self._break)
+                call_from_thread(self._loop, self._break)
                 return
-            written.set()
-            tell(self._loop, self._written, len(data))
+            call_from_thread(self._loop, self._written, len(data))
 
     def _written(self, size: int) -> None:
         self.backlog = max(0, self.backlog - size)
         self._on_change()
+
+
+class Stderr:
+    """This process's stderr, for any thread. A client that never reads it stalls nothing."""
+
+    def __init__(self) -> None:
+        self._lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._progress = threading.Condition()
+        self._backlog = 0
+        self._stalled = False
+        self._loop_thread = threading.current_thread()
+        start_thread(self._write_in_thread)
+
+    def write(self, line: bytes) -> None:
+        """A worker thread waits a little, since a record not yet written dies with the guard."""
+        with self._progress:
+            if self._backlog <= HIGH_WATER:
+                self._backlog += len(line)
+                self._lines.put(line)
+        if threading.current_thread() is not self._loop_thread and not self._stalled:
+            self._stalled = not self._wait(STDERR_PATIENCE)
+
+    async def flush(self, patience: float) -> None:
+        if self._backlog:
+            await anyio.to_thread.run_sync(self._wait, patience)
+
+    def _wait(self, patience: float) -> bool:
+        with self._progress:
+            return self._progress.wait_for(lambda: not self._backlog, patience)
+
+    def _write_in_thread(self) -> None:
+        while True:
+            line = self._lines.get()
+            with suppress(OSError):
+                _write_all(2, line)
+            with self._progress:
+                self._backlog -= len(line)
+                self._stalled &= self._backlog > 0
+                self._progress.notify_all()
+
+
+def _can_poll(descriptor: int) -> bool:
+    """Whether the event loop can watch this descriptor and make it non-blocking."""
+    if sys.platform == "win32":
+        return False
+    mode = os.fstat(descriptor).st_mode
+    # Non-blocking is a property of the open file, and the server writes to our stderr too.
+    return (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode)) and not os.path.sameopenfile(descriptor, 2)
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    """Write and wait for room, also where another process has made the file non-blocking."""
+    rest = memoryview(data)
+    while rest:
+        try:
+            rest = rest[os.write(descriptor, rest) :]
+        except BlockingIOError:
+            select.select([], [descriptor], [])

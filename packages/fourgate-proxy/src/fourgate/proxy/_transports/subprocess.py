@@ -3,27 +3,35 @@
 import asyncio
 import os
 import re
+import signal
 import subprocess
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+import anyio
+
 from fourgate.proxy._jsonrpc.framing import Frame
 from fourgate.proxy._transports.base import ServerError, Upstream
-from fourgate.proxy._transports.pipes import Inlet, Outlet, in_thread, tell
+from fourgate.proxy._transports.pipes import Inlet, Outlet, call_from_thread, start_thread
+from fourgate.system import start_server
 from fourgate.verify import host
 
 TERMINATE_SECONDS = 0.7
 DRAIN_SECONDS = 1.0
-TRACK_SECONDS = 1.0
+# How long a server may take to end once it has been asked to, since the client may be waiting.
+CLIENT_PATIENCE = 30.0
 
 
 @dataclass(frozen=True, slots=True)
 class Command:
+    """A server that is started as a child process."""
+
     launch: Sequence[str]
     cwd: Path | None = None
     stderr: IO[bytes] | int | None = None  # as for Popen; by default, ours
+    started: subprocess.Popen[bytes] | None = None  # the process, if it is running already
 
     @property
     def summary(self) -> str:
@@ -44,16 +52,7 @@ class Command:
         withheld: Collection[str],
     ) -> Upstream:
         try:
-            process = subprocess.Popen(
-                host.launchable(self.launch),
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self.stderr,
-                cwd=self.cwd,
-                env=host.environment_without(withheld),
-                **host.OWN_GROUP,
-            )
+            process = self.started or start_server(self.launch, withheld, self.cwd, self.stderr)
         except OSError as error:
             problem = f"cannot start {self._program}: {error.strerror}."
             if self._program != self.launch[0]:
@@ -61,10 +60,12 @@ class Command:
                     " No shell is used: give the program and each argument as separate words."
                 )
             raise ServerError(problem) from error
-        return _Process(process, on_frame, on_change)
+        return ChildProcess(process, on_frame, on_change)
 
 
-class _Process:
+class ChildProcess:
+    """The `Upstream` for a running child. It also passes signals on, and knows when it exits."""
+
     def __init__(
         self,
         process: subprocess.Popen[bytes],
@@ -77,13 +78,12 @@ class _Process:
         self._stdin, self._stdout = process.stdin, process.stdout
         self._tree = host.ProcessTree(process.pid)
         self._loop = asyncio.get_running_loop()
-        self._exited = asyncio.Event()
-        self._drained = asyncio.Event()
-        self._input_ending = False
+        self._exited = anyio.Event()
+        self._drained = anyio.Event()
+        self._input_ending = self._signalled = False
         self._outlet = Outlet(self._stdin.fileno(), self._input_moved)
         self._inlet = Inlet(self._stdout.fileno(), on_frame, self._output_ended)
-        in_thread(lambda: tell(self._loop, self._exit, process.wait()))
-        self._tracking = self._loop.call_later(TRACK_SECONDS, self._track)
+        start_thread(lambda: call_from_thread(self._loop, self._exit, process.wait()))
 
     @property
     def ended(self) -> bool:
@@ -93,6 +93,15 @@ class _Process:
     def congested(self) -> bool:
         return self._outlet.congested
 
+    @property
+    def has_exited(self) -> bool:
+        return self._exited.is_set()
+
+    def pass_on_signal(self, number: int) -> None:
+        if not self.has_exited:
+            self._signalled = True
+            self._tree.send_signal(number)
+
     def send(self, frame: bytes) -> None:
         self._outlet.write(frame)
 
@@ -101,8 +110,6 @@ class _Process:
         self._inlet.pause(paused and not self._exited.is_set())
 
     def end_input(self) -> None:
-        if not (self._input_ending or self._exited.is_set()):
-            self._tree.survey()
         self._input_ending = True
         self._input_moved()
 
@@ -118,12 +125,12 @@ class _Process:
         await self._drained.wait()
         self._close_input()
         self._stdout.close()
-        return host.exit_status(self._process.returncode)
+        status = self._process.returncode
+        return 128 - status if status < 0 else status  # as a shell reports a death by signal
 
     async def _wait_for_exit(self) -> None:
-        waiter = asyncio.ensure_future(self._exited.wait())
-        await asyncio.wait([waiter], timeout=TERMINATE_SECONDS)
-        waiter.cancel()
+        with anyio.move_on_after(TERMINATE_SECONDS):
+            await self._exited.wait()
 
     def _input_moved(self) -> None:
         if self._input_ending and not self._outlet.backlog:
@@ -134,17 +141,16 @@ class _Process:
         self._outlet.close()
         self._stdin.close()
 
-    def _track(self) -> None:
-        self._tree.track()
-        self._tracking = self._loop.call_later(TRACK_SECONDS, self._track)
-
     def _exit(self, _: int) -> None:
-        self._tracking.cancel()
         self._exited.set()
-        self._tree.stop(force=True)
+        # The child may have been only a launcher, with the real server still saving in its group.
+        if not self._signalled:
+            self._tree.send_signal(signal.SIGTERM)
+        self._tree.stop_within(CLIENT_PATIENCE)
         self._inlet.pause(False)
         # A descendant that got away may keep the pipe open for ever.
         self._loop.call_later(DRAIN_SECONDS, self._output_ended)
+        self._on_change()
 
     def _output_ended(self) -> None:
         self._inlet.close()

@@ -1,6 +1,5 @@
 """Pins: the trusted definitions of a server's tools, how they are judged, and their review."""
 
-from fourgate.proxy._state_folder import state_dir
 from fourgate.proxy.pins._formats import Event, How, LedgerEntry, PinFile
 from fourgate.proxy.pins._names import pin_key
 from fourgate.proxy.pins._proposals import Proposal, Subject, title_of
@@ -20,6 +19,5 @@ __all__ = [
     "Subject",
     "Warden",
     "pin_key",
-    "state_dir",
     "title_of",
 ]

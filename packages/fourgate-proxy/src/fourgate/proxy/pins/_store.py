@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from fourgate.core import FourgateError, Json, JsonObject, nearest, one_line, write_atomically
 from fourgate.core.drift import Posture, by_name
-from fourgate.proxy._state_folder import state_dir
 from fourgate.proxy.pins._files import REVIEW_FOLDER, SUFFIX, PinFiles, Unwritable, load_pins
 from fourgate.proxy.pins._formats import Event, How, LedgerEntry, storable
 from fourgate.proxy.pins._names import command_line_key, file_stem, fingerprint, pin_key
 from fourgate.proxy.pins._pinset import PinSet
 from fourgate.proxy.pins._proposals import Proposal, Subject
+from fourgate.system import state_dir
 
 
 class Overview(NamedTuple):

@@ -18,7 +18,7 @@ from fourgate.core import (
     nearest,
 )
 from fourgate.core.drift import by_name
-from fourgate.proxy import ServerError, Session, Target, connect
+from fourgate.proxy import ServerError, Session, Target, connect, on_stop_signals
 from fourgate.scan.draft import routes
 from fourgate.scan.draft.brief import Brief
 from fourgate.scan.draft.controls import FAR, Reader, prove, said_in
@@ -30,7 +30,7 @@ from fourgate.scan.draft.routes import RECORD_ID, Read, Route
 from fourgate.scan.draft.values import Value, argument, given_locators, ids_in, locators
 from fourgate.scan.redaction import Redactor, for_terminal
 from fourgate.scan.stderr import StderrCapture
-from fourgate.verify import Verifier, host
+from fourgate.verify import Verifier
 
 MAX_READS, MAX_PROOFS = 18, 3
 PAUSES = (0, 1, 3)  # seconds before each round of reads, for a system that shows a write late
@@ -96,7 +96,7 @@ class Drafter:
                 self._ending = task.cancel()
 
         task = asyncio.ensure_future(work())
-        host.on_stop_signals(interrupt)
+        on_stop_signals(lambda _: interrupt())
         with suppress(asyncio.CancelledError):
             return await task
         raise NoDraft("interrupted.")

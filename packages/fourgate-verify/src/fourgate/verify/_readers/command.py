@@ -26,6 +26,7 @@ from fourgate.core import (
     dumps_exactly,
     parse_json,
 )
+from fourgate.system import OWN_GROUP, launchable
 from fourgate.verify import host
 
 MAX_REPLY = MIB
@@ -47,11 +48,11 @@ async def run_command(
 ) -> Outcome:
     try:
         process = await anyio.open_process(
-            host.launchable(verifier.command),
+            launchable(verifier.command),
             stderr=subprocess.DEVNULL,
             cwd=verifier.cwd,
             env=environ,
-            **host.OWN_GROUP,
+            **OWN_GROUP,
         )
     except (OSError, ValueError):
         return Unknown(Reason.VERIFIER_ERROR)

@@ -1,14 +1,19 @@
+"""`fourgate guard`: run a server behind both gates."""
+
 import os
 import sys
+from dataclasses import replace
 from typing import Any
 
 import click
 
+from fourgate._early_start import EarlyStart
+from fourgate.cli.dependencies import WatchedEnvironment, files_behind
 from fourgate.cli.options import TAKES_A_COMMAND, guard_options, load_settings
 from fourgate.cli.target import required, target_options
 from fourgate.cli.version import VERSION
 from fourgate.core import one_line
-from fourgate.proxy import ServerError, Settings, Target, run_guard
+from fourgate.proxy import Command, ServerError, Settings, Target, run_guard
 
 
 @click.command("guard", context_settings=TAKES_A_COMMAND)
@@ -20,7 +25,15 @@ def command(target: Target | None, **options: Any) -> None:
     Give this command to your client in place of the server's own.
     """
     target = required(target)
-    settings = load_settings(target, options)
+    environment = WatchedEnvironment()
+    settings = load_settings(target, options, environment)
+    early_start = click.get_current_context().find_object(EarlyStart)
+    if early_start and isinstance(target, Command):
+        target = replace(target, started=early_start.take_server(settings.credentials))
+        if target.started is None:
+            files, logs = files_behind(settings, options), (settings.log, settings.observe)
+            variables, written = environment.asked_for, filter(None, logs)
+            early_start.leave_note(target.launch, settings.credentials, files, variables, written)
     sources = [*options["contracts"], *(f"pack {p}" for p in options["packs"])]
     for line in _banner(settings, ", ".join(map(str, sources)), target):
         click.echo(f"fourgate: {one_line(line)}", err=True)

@@ -38,7 +38,7 @@ def command(logs: tuple[Path, ...], out: Path, as_json: bool) -> None:
 
 
 def _stored_logs() -> list[Path]:
-    from fourgate.proxy.pins import state_dir  # imported late: only this path needs the proxy
+    from fourgate.system import state_dir
 
     folder = state_dir() / "logs"
     if logs := sorted(folder.glob("*.jsonl")):

@@ -25,7 +25,7 @@ from fourgate.core import (
     load_document,
     write_atomically,
 )
-from fourgate.proxy.pins import state_dir
+from fourgate.system import state_dir
 
 BACKUPS_KEPT = 3  # of each config
 BACKUP_DAYS = 30

@@ -10,7 +10,7 @@ from fourgate.cli.wiring.clients import Unfit
 from fourgate.cli.wiring.launch import Flags, Launch
 from fourgate.cli.wiring.servers import Server
 from fourgate.cli.wiring.store import read_receipt
-from fourgate.proxy.pins import state_dir
+from fourgate.system import state_dir
 from fourgate.verify import find_packs, packs_that_fit
 
 

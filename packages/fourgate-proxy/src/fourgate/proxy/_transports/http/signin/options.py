@@ -8,7 +8,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from fourgate.core import ConfigError, FourgateError, check_url, is_loopback
-from fourgate.proxy.pins import state_dir
+from fourgate.system import state_dir
 
 
 class SignInError(FourgateError):

@@ -1,0 +1,70 @@
+"""Where Fourgate keeps its state, and how it starts a program, on Linux, macOS and Windows.
+
+The guard uses this to start its server before it imports anything else, so it stands apart from
+`fourgate.core`, and must stay quick to import.
+"""
+
+import os
+import subprocess
+import sys
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+__all__ = ["OWN_GROUP", "launchable", "start_server", "state_dir", "use_state_dir"]
+
+# Popen options that start a child as the leader of its own group, so that the group can be stopped.
+OWN_GROUP: dict[str, Any]
+if sys.platform == "win32":
+    OWN_GROUP = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+else:
+    OWN_GROUP = {"start_new_session": True}
+
+_chosen_state_dir: Path | None = None
+
+
+def state_dir() -> Path:
+    """The user's state folder for Fourgate, unless `use_state_dir` or FOURGATE_STATE_DIR says."""
+    if _chosen_state_dir:
+        return _chosen_state_dir
+    if override := os.environ.get("FOURGATE_STATE_DIR"):
+        return Path(override).expanduser()
+    import platformdirs
+
+    return platformdirs.user_state_path("fourgate", appauthor=False)
+
+
+def use_state_dir(folder: Path | None) -> None:
+    """Choose this process's state folder, without changing what a server inherits."""
+    global _chosen_state_dir  # noqa: PLW0603 - it is a setting of the whole process
+    _chosen_state_dir = folder and folder.expanduser().absolute()
+
+
+def launchable(argv: Sequence[str]) -> list[str]:
+    """`argv` with {python} filled in and, on Windows, a shim such as npx.cmd found by name."""
+    program, *arguments = (sys.executable if word == "{python}" else word for word in argv)
+    if sys.platform == "win32":
+        import shutil
+
+        program = shutil.which(program) or program
+    return [program, *arguments]
+
+
+def start_server(
+    launch: Sequence[str],
+    withheld: Collection[str],
+    cwd: Path | None = None,
+    stderr: IO[bytes] | int | None = None,
+) -> subprocess.Popen[bytes]:
+    """Start a server on pipes, without the variables in `withheld`. Raises OSError."""
+    hidden = {name.upper() for name in withheld} if sys.platform == "win32" else withheld
+    return subprocess.Popen(
+        launchable(launch),
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        cwd=cwd,
+        env={name: value for name, value in os.environ.items() if name not in hidden},
+        **OWN_GROUP,
+    )

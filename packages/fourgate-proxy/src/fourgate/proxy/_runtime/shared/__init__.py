@@ -1,0 +1,1 @@
+"""What a user's guards tell each other through the state folder. See specs/guards.md."""
