@@ -22,7 +22,6 @@ from fourgate.verify import host
 from fourgate.verify._checks.resources import resources_of
 from fourgate.verify._checks.verifier import Verifier, averify, verify
 from fourgate.verify._packs.loading import (
-    BUILT_IN_PACKS,
     find_packs,
     load_pack,
     pack_file,
@@ -30,7 +29,6 @@ from fourgate.verify._packs.loading import (
 )
 
 __all__ = [
-    "BUILT_IN_PACKS",
     "Agreement",
     "Attempt",
     "CallContext",
