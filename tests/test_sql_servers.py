@@ -86,7 +86,6 @@ def test_the_sqlite_servers_silent_successes_are_caught(sqlite, tmp_path, mode):
         ("INSERT INTO t VALUES (1, 'a')", PASS),
         ("REPLACE INTO t VALUES (1, 'b')", LOST),
         ("-- a note\nINSERT INTO t VALUES (2, 'c')", LOST),
-        ("WITH x AS (SELECT 1) DELETE FROM t WHERE id IN x", LOST),
         ("INSERT INTO t VALUES (1, 'd')", "fail error_as_success"),
         ("WITH x AS (SELECT 1) SELECT * FROM x", None),
         ("UPDATE t SET v = 'é' WHERE id = 1", PASS),

@@ -250,6 +250,10 @@ def test_a_delete_of_rows_that_an_earlier_delete_took_with_it_is_no_fail(db):
         ("UPDATE t SET n = n + 1", "UPDATE t SET n = n + 2"),
         ("UPDATE t SET n = n + 1; UPDATE t SET n = n + 1", "UPDATE t SET n = n + 1"),
         ("DELETE FROM t WHERE id = 1; DELETE FROM loose", "DELETE FROM t WHERE id = 1"),
+        (
+            "INSERT INTO t (id) VALUES (3); INSERT INTO loose (n) SELECT id FROM t WHERE id = 3",
+            "INSERT INTO t (id) VALUES (3)",
+        ),
         ("DELETE FROM t WHERE id > 0", "DELETE FROM t WHERE id = 1"),
         ("CREATE TABLE c (a text, b text)", "CREATE TABLE c (a text)"),
         ("CREATE TABLE c AS SELECT * FROM t", "CREATE TABLE c AS SELECT * FROM t WHERE id = 1"),
@@ -353,6 +357,7 @@ def test_a_call_that_only_reads_has_no_contract(dialect):
         "WITH x AS (SELECT 1) SELECT * FROM x FOR UPDATE",
         "EXPLAIN DELETE FROM t",
         "PRAGMA table_info(t)",
+        "SELECT count(* FROM t",
         "SELECT " + "1, " * 100_000 + "1",
     ]
     writes = [
@@ -489,6 +494,14 @@ def test_a_table_that_the_server_may_find_in_another_schema_is_no_fail(pg):
     pg.run("CREATE SCHEMA other; CREATE TABLE other.t (LIKE t); SET search_path = other")
     assert pg.honest("INSERT INTO t VALUES (3, 'c', 1)") == UNCLEAR
     assert pg.honest("DELETE FROM t WHERE id = 3") == NO_CHANGE
+
+
+@pytest.mark.real
+def test_a_namesake_off_the_search_path_is_not_taken_for_the_table(pg):
+    pg.run("CREATE SCHEMA auth; CREATE TABLE auth.users (id integer)")
+    assert pg.honest("DROP TABLE IF EXISTS users") == NO_CHANGE
+    assert pg.honest("CREATE TABLE IF NOT EXISTS users (id integer)") == PASS
+    assert pg.honest("CREATE SCHEMA AUTHORIZATION owner") == UNCLEAR
 
 
 @pytest.mark.real

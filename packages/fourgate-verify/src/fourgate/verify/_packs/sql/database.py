@@ -96,11 +96,18 @@ class Database(ABC):
         """A value that stays the same only as long as nothing at all is written."""
 
     @abstractmethod
+    def let_next_commit_show(self) -> None:
+        """Wait, if need be, until another commit is sure to change `last_commit`."""
+
+    @abstractmethod
     def table(self, name: Name) -> Table | None: ...
 
     @abstractmethod
-    def entries(self, like: Entry) -> list[tuple[object, str]]:
-        """The identity and the version of each such entry, in any schema if `like` names none."""
+    def entries(self, like: Entry, *, on_path: bool = False) -> list[tuple[object, str]]:
+        """The identity and the version of each such entry.
+
+        If `like` names no schema, all are searched or, with `on_path`, those on the search path.
+        """
 
     @abstractmethod
     def places_of_new_rows(self, table: Table) -> list[str]:

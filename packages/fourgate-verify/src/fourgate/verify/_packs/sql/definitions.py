@@ -86,15 +86,16 @@ def _create(sql: Sql) -> Definition:
 
 def _drop(sql: Sql) -> Definition:
     kind = _kind(sql)
-    sql.take("if exists")
+    # Routines are told apart by their arguments too, and only their names are looked up.
+    may_do_nothing = bool(sql.take("if exists")) and kind in ("function", "procedure")
     names = [item.take_name() for item in sql.take_until("on").items()]
     table = sql.take_name() if sql.take("on") else None
     if not names:
         raise unclear()
-    entries = [
-        Entry(kind, name, *(table or (schema, None)), removed=True) for schema, name in names
-    ]
-    return Definition(names[0], entries)
+    entries = [Entry(kind, name.name, name.schema, removed=True) for name in names]
+    if table:
+        entries = [entry._replace(schema=table.schema, parent=table.name) for entry in entries]
+    return Definition(names[0], entries, may_do_nothing=may_do_nothing)
 
 
 def _truncate(sql: Sql) -> Definition:

@@ -44,6 +44,9 @@ class Postgres(Database):
     def last_commit(self) -> object:
         return object() if self._is_standby else self._snapshot  # a standby may be behind
 
+    def let_next_commit_show(self) -> None:
+        """Every commit changes the snapshot."""
+
     def table(self, name: Name) -> Table | None:
         written = ".".join(quoted(part) for part in name if part is not None)
         found = self.rows(catalog.TABLE, [written])
@@ -75,10 +78,14 @@ class Postgres(Database):
             version=_VERSION if is_stored else None,
         )
 
-    def entries(self, like: Entry) -> list[tuple[object, str]]:
+    def entries(self, like: Entry, *, on_path: bool = False) -> list[tuple[object, str]]:
         wanted = {"schema": like.schema, "parent": like.parent, "name": like.name}
         given = {field: value for field, value in wanted.items() if value is not None}
         conditions = [f"{field} = ${number}::name" for number, field in enumerate(given, 1)]
+        if like.schema == "pg_temp":  # each connection has its own
+            raise unclear()
+        if on_path and like.schema is None:
+            conditions.append("(schema IS NULL OR schema::name = ANY (current_schemas(true)))")
         query = (
             f"SELECT id::text, version::text FROM ({catalog.ENTRIES[like.kind]})"
             f" AS entries (schema, parent, name, id, version) WHERE {' AND '.join(conditions)}"
@@ -97,7 +104,8 @@ class Postgres(Database):
                 counter = quoted(key.columns[0].name)
                 [(last,)] = self.rows(f"SELECT coalesce(max({counter}), 0) FROM {table.sql}")
                 likely.insert(0, f"{counter} > {last:d}")
-        return [*(f"{place} AND {is_new}" for place in likely), is_new]
+        anywhere = f"pg_current_snapshot()::text <> '{self._snapshot}'"  # spares a futile scan
+        return [f"{place} AND {is_new}" for place in [*likely, anywhere]]
 
     def as_stored(self, expression: str, column: Column) -> str:
         cast = expression if column.opaque else f"CAST(({expression}) AS {column.type})"

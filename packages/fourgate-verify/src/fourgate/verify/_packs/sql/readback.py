@@ -43,14 +43,15 @@ class StatementReadback(Readback):
     """Checks free SQL. The contract extracts `arguments` and, from its `before` read, `plan`."""
 
     dialect: ClassVar[Dialect]
+    may_lag = False
 
-    step: Literal["before", "after"] = "after"
+    stage: Literal["before", "after"] = "after"
     # The SQL is in the first of these arguments that the call has.
     sql_arguments: list[Name] = ["sql", "query"]
 
     @property
     def fields(self) -> set[str]:
-        return {"arguments"} if self.step == "before" else {"arguments", "plan"}
+        return {"arguments"} if self.stage == "before" else {"arguments", "plan"}
 
     def applies_to(self, arguments: Json) -> bool:
         text = self._sql_in(arguments)
@@ -63,7 +64,7 @@ class StatementReadback(Readback):
     async def read(self, values: Values, attempt: Attempt) -> Outcome:
         address, opener = await self._database(attempt)
         session = await attempt.connection(("sql session", address), Session)
-        if self.step == "before":
+        if self.stage == "before":
             return await in_thread(partial(self._plan, opener, session, values["arguments"]))
         overlapped = bool(attempt.call.overlap)
         return await in_thread(partial(self._judge, opener, session, values["plan"], overlapped))

@@ -82,6 +82,8 @@ class Session:
                 if any(a.may_share_rows_with(b) for a in plan.lookups for b in other.lookups):
                     plan.contested = other.contested = True
             self._under_way.add(plan)
+        if plan.contested or self._may_divert(plan.forecasts):
+            db.let_next_commit_show()
         match plan.writes, plan.forecasts:
             case [Change() as change], [Forecast(matches_nothing=True)]:
                 if self._sees_what_the_server_sees(db, plan, change):
@@ -116,12 +118,13 @@ class Session:
             if db.last_commit() == plan.last_commit:
                 return Failed(Reason.STATE_UNCHANGED)
             # Something was written. Unless the same forecast still holds, it may explain this.
-            is_direct = not (
-                overlapped or self._has_own_settings or any(f.may_divert for f in forecasts)
-            )
+            is_direct = not (overlapped or self._may_divert(forecasts))
             if is_direct and forecast_all(db, writes) == forecasts:
                 return Failed(Reason.STATE_UNCHANGED)
         raise LastingDoubt(Reason.CALLS_OVERLAPPED if overlapped else Reason.EFFECT_UNCLEAR)
+
+    def _may_divert(self, forecasts: Sequence[Forecast]) -> bool:
+        return self._has_own_settings or any(forecast.may_divert for forecast in forecasts)
 
     def _may_be_uncommitted(self, plan: Plan) -> bool:
         return plan.transaction is not None and not self._commits_every_call

@@ -2,6 +2,7 @@
 
 import re
 import sqlite3
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import pairwise
@@ -13,6 +14,9 @@ from fourgate.verify._databases.sqlite import reading_sqlite
 from fourgate.verify._packs.sql.database import Column, Database, Key, Purity, Table, quoted
 from fourgate.verify._packs.sql.definitions import Entry
 from fourgate.verify._packs.sql.tokens import Name, Sql, Token, folded, unclear
+
+# Two writes that are closer than this may leave a file with the same modification time.
+FILE_CLOCK_TICK = 0.02
 
 # Our connection has only SQLite's built-in functions, and all but these are pure.
 _IMPURE = {
@@ -47,7 +51,7 @@ class Sqlite(Database):
         with reading_sqlite(None if is_unmade else path, seconds, _IMPURE) as reader:
             yield cls(reader, path)
 
-    def last_commit(self) -> object:
+    def last_commit(self) -> list[tuple[int, int]]:
         # The files are not opened: closing one would release this process's locks on it.
         marks = []
         for file in (self._path.resolve(), Path(f"{self._path.resolve()}-wal")):
@@ -55,6 +59,11 @@ class Sqlite(Database):
                 if (status := file.stat()).st_size:
                     marks.append((status.st_mtime_ns, status.st_size))
         return marks
+
+    def let_next_commit_show(self) -> None:
+        ages = [time.time() - modified / 1e9 for modified, _ in self.last_commit()]
+        if ages and 0 <= min(ages) < FILE_CLOCK_TICK:
+            time.sleep(FILE_CLOCK_TICK - min(ages))
 
     def table(self, name: Name) -> Table | None:
         found = self._defined(name.schema, "name", name.name, "type IN ('table', 'view')")
@@ -94,7 +103,7 @@ class Sqlite(Database):
             rowid=rowid,
         )
 
-    def entries(self, like: Entry) -> list[tuple[object, str]]:
+    def entries(self, like: Entry, *, on_path: bool = False) -> list[tuple[object, str]]:
         if like.kind == "column":
             tables = self._defined(like.schema, "name", like.parent, "type = 'table'")
             return [

@@ -1,6 +1,7 @@
 """The statements of a call, each cut into the clauses that a forecast needs."""
 
 import re
+from contextlib import suppress
 from enum import Enum, auto
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -78,13 +79,13 @@ Write: TypeAlias = Insert | Change | Definition | Other
 
 def only_reads(text: str, dialect: Dialect) -> bool:
     """Whether the call has no statement that writes. It is quick, however long the text is."""
-    try:
+    with suppress(Doubt):
         if len(text) <= QUICK_LENGTH:
             return all(map(_is_query, _split(Sql.of(text, dialect))))
+    with suppress(Doubt):  # a long text, or a broken one, is judged by its words alone
         first = next(scan(text[:QUICK_LENGTH], dialect), None)
-    except Doubt:
-        return False
-    return bool(first and first.value in _READING_WORDS and not _MAY_WRITE.search(text))
+        return bool(first and first.value in _READING_WORDS and not _MAY_WRITE.search(text))
+    return False
 
 
 def parse_script(text: str, dialect: Dialect) -> list[Write | Control]:
