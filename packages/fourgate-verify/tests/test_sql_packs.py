@@ -298,6 +298,7 @@ def test_a_row_that_a_partial_index_keeps_out_is_no_fail(db):
 
 def test_a_row_that_or_ignore_skips_for_a_constraint_is_no_fail(lite):
     lite.run("CREATE TABLE c (n CHECK (n > 0)); CREATE TABLE r (a NOT NULL, b)")
+    assert lite.swallowed("INSERT OR IGNORE INTO c VALUES (1)") == LOST
     assert lite.honest("INSERT OR IGNORE INTO c VALUES (0)") == UNCLEAR
     assert lite.honest("INSERT OR IGNORE INTO r (b) VALUES (0)") == UNCLEAR
 

@@ -10,7 +10,7 @@ from fourgate.verify._packs.sql.definitions import Entry
 from fourgate.verify._packs.sql.statements import WRITING_WORDS
 from fourgate.verify._packs.sql.tokens import Dialect, Name, Sql, Token
 
-MAX_ROWS = 50_000
+MAX_ROWS = 100_000
 MAX_BOUND_VALUES = 30_000  # in one query
 
 
@@ -55,7 +55,7 @@ class Table(NamedTuple):
     has_triggers: bool  # or rules, or tables that inherit from it
     cascades: bool  # deleting from another table can delete its rows
     may_be_another: bool = False  # the server may mean a table of this name in another schema
-    has_checks: bool = False
+    definition: str = ""  # SQLite's CREATE TABLE
     may_skip_rows: bool = False  # as with SQLite's ON CONFLICT IGNORE in a table's definition
     rowid: Column | None = None  # the column that SQLite fills when it is given NULL
     version: Column | None = None  # changes whenever PostgreSQL rewrites the row
@@ -87,6 +87,10 @@ class Database(ABC):
         if sql.has_word(*WRITING_WORDS):
             return Purity.UNKNOWN
         return self._purity_of([*sql.walk()])
+
+    def meets_checks(self, table: Table, columns: Sequence[Column], rows: list[Row]) -> bool:
+        """Whether the rows are known to meet the table's CHECK constraints."""
+        return False
 
     @abstractmethod
     def _purity_of(self, tokens: list[Token]) -> Purity: ...

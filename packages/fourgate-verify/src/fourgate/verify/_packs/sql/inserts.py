@@ -189,7 +189,7 @@ def _forecast_upsert(
     is_blind = (
         (not named if names_a_key else table.has_odd_keys)
         or any({*key.columns} & {*proposal.unforeseen} for key in named)
-        or (conflict.action == "ignore" and _may_break_a_rule(table, proposal))
+        or (conflict.action == "ignore" and _may_break_a_rule(db, table, proposal))
     )
     if conflict.action == "replace":
         last_of_each = _first_of_each(keys, proposal._replace(rows=proposal.rows[::-1]))
@@ -236,10 +236,15 @@ def _is_named_by(conflict: Conflict, key: Key, table: Table) -> bool:
     return conflict.constraint in (None, key.name)
 
 
-def _may_break_a_rule(table: Table, proposal: Proposal) -> bool:
+def _may_break_a_rule(db: Database, table: Table, proposal: Proposal) -> bool:
     """Whether SQLite's OR IGNORE may skip a row for a CHECK or NOT NULL constraint."""
     required = [c for c in proposal.columns if c.required and c != table.rowid]
-    return table.has_checks or any(None in row for row in proposal.only(required))
+    if any(None in row for row in proposal.only(required)):
+        return True
+    has_checks = Sql.of(table.definition, db.dialect).has_word("check")
+    return has_checks and (
+        bool(proposal.unforeseen) or not db.meets_checks(table, proposal.columns, proposal.rows)
+    )
 
 
 def _same_key(table: str, key: Key) -> str:

@@ -98,7 +98,7 @@ class Sqlite(Database):
             is_stored=is_stored,
             has_triggers=bool(triggers),
             cascades=any(on_delete == "CASCADE" for *_, on_delete, _ in foreign_keys),
-            has_checks=body.has_word("check"),
+            definition=text if is_stored else "",
             may_skip_rows=body.has_word("conflict") and body.has_word("ignore"),
             rowid=rowid,
         )
@@ -139,6 +139,14 @@ class Sqlite(Database):
             scratch.execute(f"CREATE TABLE t ({', '.join(types)})")
             scratch.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(columns))})", rows)
             return scratch.execute("SELECT * FROM t").fetchall()
+
+    def meets_checks(self, table: Table, columns: Sequence[Column], rows: list[Row]) -> bool:
+        names, marks = ", ".join(quoted(c.name) for c in columns), ", ".join("?" * len(columns))
+        with closing(sqlite3.connect(":memory:")) as scratch, suppress(sqlite3.Error):
+            scratch.execute(table.definition)
+            scratch.executemany(f"REPLACE INTO {table.sql} ({names}) VALUES ({marks})", rows)
+            return True
+        return False
 
     def bind(self, value: object, column: Column, bound: list[Any]) -> str:
         bound.append(value)
