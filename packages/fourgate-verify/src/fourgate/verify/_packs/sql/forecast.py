@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import cache, partial
 
-from fourgate.core import LastingDoubt, Reason
 from fourgate.verify._packs.sql.changes import forecast_change, forecast_emptying
 from fourgate.verify._packs.sql.database import Database, Purity, Table
 from fourgate.verify._packs.sql.definitions import Definition
@@ -12,13 +11,9 @@ from fourgate.verify._packs.sql.inserts import forecast_insert, holds_rows_of
 from fourgate.verify._packs.sql.statements import Change, Insert, Other, Write
 from fourgate.verify._packs.sql.tokens import Name, unclear
 
-MAX_STATEMENTS = 200
-
 
 def forecast_all(db: Database, writes: Sequence[Write]) -> list[Forecast]:
     """One forecast for each statement. Raises Doubt if one of them cannot be made."""
-    if len(writes) > MAX_STATEMENTS:
-        raise LastingDoubt(Reason.READBACK_TOO_LARGE)
     forecasts, table = [], cache(partial(_table, db))
     written: set[str] = set()
     created: set[str] = set()

@@ -13,6 +13,7 @@ from fourgate.verify._packs.sql.forecast import forecast_all
 from fourgate.verify._packs.sql.statements import Change, Control, Other, Write
 from fourgate.verify._packs.sql.tokens import unclear
 
+MAX_STATEMENTS = 200
 # The calls of an open transaction that are remembered for its COMMIT or ROLLBACK.
 MAX_REMEMBERED = 50
 
@@ -75,6 +76,8 @@ class Session:
 
     def forecast(self, db: Database, plan: Plan) -> Outcome:
         """Complete the plan. A FAIL says that the call's one statement matches no row."""
+        if len(plan.writes) > MAX_STATEMENTS:
+            raise LastingDoubt(Reason.READBACK_TOO_LARGE)
         plan.last_commit = db.last_commit()
         plan.forecasts = forecast_all(db, plan.writes)
         with self._lock:
