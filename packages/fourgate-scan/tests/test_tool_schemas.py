@@ -1,7 +1,8 @@
 import pytest
 from jsonschema import Draft202012Validator
 
-from fourgate.scan.schemas import sample, undeclared
+from fourgate.core.drift import Examples
+from fourgate.scan.schemas import undeclared
 
 TEXT = {"type": "string"}
 SCHEMA = {
@@ -53,11 +54,15 @@ def test_the_first_undeclared_step_is_named(path, step, may_exist):
 )
 def test_a_circular_or_senseless_schema_declares_nothing(schema):
     assert undeclared(schema, "a").declared == []
-    assert sample(schema, schema, 1) == "test"
+    assert Examples(schema).plainest([]) == {}
 
 
-@pytest.mark.parametrize("number", [0, 1])
-def test_a_sample_fits_its_schema(number):
-    arguments = sample(SCHEMA, SCHEMA, number)
+def test_a_reference_may_have_dots_and_escapes():
+    definitions = {"acme.Issue/v1": {"properties": {"title": TEXT}}}
+    assert undeclared({"$ref": "#/$defs/acme.Issue~1v1", "$defs": definitions}, "title") is None
+
+
+def test_a_sample_fits_its_schema():
+    arguments = Examples(SCHEMA).plainest([*SCHEMA["properties"]])
     Draft202012Validator(SCHEMA).validate(arguments)
-    assert arguments.keys() == SCHEMA["properties"].keys()
+    assert arguments.keys() >= SCHEMA["properties"].keys() - {"extra"}

@@ -77,7 +77,7 @@ class Tracker:
         done = fourgate("draft", *usual, *flags, *(server or ["--", *self.server]), READER=TOKEN)
         said = done.stdout + done.stderr
         assert done.returncode == status, said
-        assert len(self.writes) - before == (status != 2), said
+        assert len(self.writes) - before == (status != 2) + ("create_note again" in said), said
         assert TOKEN not in said
         return said
 
@@ -318,9 +318,9 @@ def test_several_arguments_are_checked_in_one_text(tracker):
 
 
 def test_a_read_that_ignores_the_id_is_refused(tracker):
-    tracker.tools += [tool("latest", "id", id=TEXT)]
+    tracker.tools += [tool("get_latest", "id", id=TEXT)]
     tracker.read = lambda _: structured(tracker.notes["41"])
-    assert "a made-up id: PASS" in tracker.draft("--read-tool", "latest", status=1)
+    assert "a made-up id: PASS" in tracker.draft("--read-tool", "get_latest", status=1)
     assert not tracker.file.exists()
 
 

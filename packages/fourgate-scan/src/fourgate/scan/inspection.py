@@ -13,7 +13,8 @@ from fourgate.core.drift import by_name, first_sight
 from fourgate.proxy import Command, ServerError, Session, Target, connect
 from fourgate.scan.findings import Finding, Note, findings, server_fault
 from fourgate.scan.redaction import for_terminal
-from fourgate.scan.schemas import sample
+from fourgate.core import Parameter
+from fourgate.core.drift import Examples
 from fourgate.scan.stderr import StderrCapture
 
 PROBE_SECONDS = 10.0
@@ -149,10 +150,15 @@ def _markers(subjects: Sequence[tuple[str, Json]]) -> Iterator[tuple[str, Note]]
 
 
 def _probes(schema: Json) -> dict[str, JsonObject]:
-    root = (schema if isinstance(schema, dict) else {}) | {"type": "object"}
-    valid, zeroed = (sample(root, root, number) for number in (1, 0))
-    if not isinstance(valid, dict) or not valid:
+    root = schema if isinstance(schema, dict) else {}
+    examples = Examples(root)
+    valid = examples.plainest([*Parameter(root, [root]).members])
+    if not valid:
         return {"valid": {}}
+    zeroed = valid
+    for name, value in valid.items():
+        if type(value) in (int, float) and examples.accepts(zeroed | {name: 0}):
+            zeroed = zeroed | {name: 0}
     first = next(iter(valid))
     wrong = 1 if isinstance(valid[first], str) else "test"
     probes = {"valid": valid, "malformed": valid | {first: wrong}}

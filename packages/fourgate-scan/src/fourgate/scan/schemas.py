@@ -1,11 +1,9 @@
-"""A light reading of a tool's schema: what it declares, and a plain value that fits."""
+"""A light reading of a tool's schema: what it declares."""
 
 from dataclasses import dataclass
 
-from fourgate.core import Json, JsonObject, branches
+from fourgate.core import Json, JsonObject, branches, split_path
 
-MAX_SAMPLE_DEPTH = 4
-_PLAINEST: JsonObject = {"boolean": True, "array": [], "null": None}
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,11 +17,11 @@ class Undeclared:
 def undeclared(root: JsonObject, path: str) -> Undeclared | None:
     """The first step of a selector's path that the schema does not declare."""
     schemas: list[Json] = [root]
-    for step in [] if path in ("", ".") else path.split("."):
+    for step in split_path(path):
         here = list(branches(root, schemas))
         members = [_member(schema, "properties", dict) for schema in here]
         schemas = [each[step] for each in members if step in each]
-        if step in ("*", "#") or step.isdecimal():
+        if step in ("*", "#") or step.removeprefix("-").isdecimal():
             schemas += [each.get("items", {}) for each in here if "array" in _types(each)]
         if not schemas:
             names = [name for each in members for name in each]
@@ -34,36 +32,6 @@ def undeclared(root: JsonObject, path: str) -> Undeclared | None:
 
 def required(root: JsonObject) -> list[Json]:
     return [name for schema in branches(root, [root]) for name in _member(schema, "required", list)]
-
-
-def sample(root: JsonObject, schema: Json, number: int, depth: int = 0) -> Json:
-    """A value of the schema's type, with each number as near to `number` as its bounds allow."""
-    here = list(branches(root, [schema]))
-    for each in here:
-        if listed := [each["const"]] if "const" in each else _member(each, "enum", list):
-            return listed[0]
-    kinds = ((each, kind) for each in here for kind in sorted(_types(each) - {"null"}))
-    typed, kind = next(kinds, ({}, "string"))
-    if kind in ("integer", "number"):
-        return _within_bounds(typed, number)
-    if kind == "object":
-        members = _member(typed, "properties", dict) if depth < MAX_SAMPLE_DEPTH else {}
-        # Below the top only what is required, which keeps a recursive schema's sample small.
-        wanted = [name for name in members if not depth or name in _member(typed, "required", list)]
-        return {name: sample(root, members[name], number, depth + 1) for name in wanted}
-    return _PLAINEST.get(kind, "test")
-
-
-def _within_bounds(schema: JsonObject, number: float) -> float:
-    for key, nearer, margin in (
-        ("minimum", max, 0),
-        ("exclusiveMinimum", max, 1),
-        ("maximum", min, 0),
-        ("exclusiveMaximum", min, -1),
-    ):
-        if type(schema.get(key)) in (int, float):
-            number = nearer(number, schema[key] + margin)
-    return number
 
 
 def _is_open(schema: JsonObject) -> bool:

@@ -110,7 +110,7 @@ def _documents(starter: Starter, readback_file: str) -> dict[str, JsonObject]:
     }
     server = {
         "transport": "stdio",
-        "command": _from_anywhere(starter.launch),
+        "command": from_anywhere(starter.launch),
         "test_account": starter.test_account,
         "call_timeout_ms": 10_000,
     }
@@ -145,7 +145,7 @@ def _identifier(text: str) -> str:
     return re.sub("[^A-Za-z0-9_]", "_", text)
 
 
-def _from_anywhere(launch: Sequence[str]) -> list[str]:
+def from_anywhere(launch: Sequence[str]) -> list[str]:
     """The command with its relative paths made absolute, because a scan runs in another folder."""
     words = list(launch)
     for place, word in enumerate(launch):

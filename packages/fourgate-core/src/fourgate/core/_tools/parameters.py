@@ -1,10 +1,11 @@
 """What a tool's input schema declares about one of its parameters."""
 
+import re
 from collections.abc import Iterator
 from functools import cached_property
+from urllib.parse import unquote
 
 from fourgate.core._files.json_files import Json, JsonObject
-from fourgate.core._matching.paths import look_up
 
 
 class Parameter:
@@ -69,6 +70,18 @@ def branches(root: JsonObject, schemas: list[Json]) -> Iterator[JsonObject]:
             seen.add(id(schema))
             yield schema
             if isinstance(ref := schema.get("$ref"), str) and ref.startswith("#"):
-                stack.append(look_up(root, ref[2:].replace("/", ".")))
+                stack.append(at_pointer(root, ref[1:]))
             for key in ("allOf", "anyOf", "oneOf"):
                 stack += schema[key][::-1] if isinstance(schema.get(key), list) else []
+
+
+def at_pointer(document: Json, pointer: str) -> Json:
+    """What the part of a `$ref` after its "#" leads to, or None."""
+    for step in unquote(pointer).split("/")[1:]:
+        if isinstance(document, list) and re.fullmatch(r"[0-9]{1,9}", step):
+            document = document[int(step)] if int(step) < len(document) else None
+        elif isinstance(document, dict):
+            document = document.get(step.replace("~1", "/").replace("~0", "~"))
+        else:
+            return None
+    return document

@@ -69,7 +69,7 @@ class Answer:
         is_remark = is_error or len(self.text) <= _LONGEST_REMARK
         opening = self.text[: 5 * _LONGEST_REMARK] if is_remark else ""
         self.says_slow_down = is_error and says_slow_down(opening)
-        if (_NOT_FOUND.search(opening) and not _NOT_ABOUT_A_RECORD.search(opening)) or (
+        if (not_found_in(opening)) or (
             len(self.text) <= _LONGEST_RECORD and is_marked_deleted(json_in(self.text))
         ):
             self.state = State.MISSING
@@ -178,6 +178,12 @@ class Answer:
     @cached_property
     def _words(self) -> str:
         return _words(self._content)
+
+
+def not_found_in(remark: str) -> str | None:
+    """The words in which a remark says that there is no such record, if it does."""
+    found = _NOT_FOUND.search(remark)
+    return found[0] if found and not _NOT_ABOUT_A_RECORD.search(remark) else None
 
 
 def says_slow_down(error: str) -> bool:

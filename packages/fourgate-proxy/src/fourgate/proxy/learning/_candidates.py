@@ -100,6 +100,7 @@ class _Binder:
             ]
         found = ((source, name, value_at(source, write, reply)) for source, name in sources)
         self._sources = [each for each in found if each[2] is not None]
+        self._reply_names = {source.name for source, *_ in self._sources if source.kind == "reply"}
 
     def options(self, parameter: Parameter, path: str, name: str) -> _Options:
         if path.count(".") > MAX_DEPTH:
@@ -123,6 +124,10 @@ class _Binder:
                 parts.append([_Option(0, {below: Source(kind="constant", value=value)})])
             elif self._is_shared(member, name):
                 same_names[below] = Source(kind="argument", name=name, optional=True)
+            elif name in self._reply_names and member.types == {"string"}:
+                # It may say which part of a container was written.
+                source = Source(kind="reply", name=name)
+                parts.append([_Option(0, {below: source}), _Option(0.1, {})])
             elif not path and not parameter.required and _IDS.intersection(_words(name)[-1:]):
                 named = [way for way in self.options(member, below, name) if way.doubt < 2]
                 parts.append([*named[:1], _Option(0.5, {})])
@@ -156,7 +161,7 @@ class _Binder:
                 return None
             if offered & (self._nouns | wanted | _IDS) or not offered:
                 return 1.2
-            return None if source.kind == "reply" else 2
+            return 2.5 if source.kind == "reply" else 2
         if "." in source.name or len(str(value)) > 200:
             return None
         if offered & _IDS:

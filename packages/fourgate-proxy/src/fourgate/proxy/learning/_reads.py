@@ -75,13 +75,21 @@ def arguments_for(
     read: Read, parameters: Parameter, write: Write, reply: Reply | None
 ) -> JsonObject | None:
     """The arguments with which to read this write back, or None if it lacks one of them."""
-    arguments: JsonObject = {}
+    by_path: JsonObject = {}
     for path, source in read.arguments.items():
         value = source.value if source.kind == "constant" else value_at(source, write, reply)
         if value is not None:
-            _place(arguments, parameters, path.split("."), value)
+            by_path[path] = value
         elif not source.optional:
             return None
+    return nested(by_path, parameters)
+
+
+def nested(by_path: JsonObject, parameters: Parameter) -> JsonObject:
+    """The arguments that have each value at its dotted path, in the type that is declared there."""
+    arguments: JsonObject = {}
+    for path, value in by_path.items():
+        _place(arguments, parameters, path.split("."), value)
     return arguments
 
 

@@ -1,4 +1,4 @@
-"""What the operator asked for, checked before anything starts, and the file that it leads to."""
+"""What the operator asked for, checked before anything starts, and the files that it leads to."""
 
 import json
 import os
@@ -17,7 +17,10 @@ from fourgate.core import (
 )
 from fourgate.proxy import Remote, Target
 from fourgate.scan.redaction import REDACTED, Redactor
-from fourgate.scan.starter import RUNTIME, write_all
+from fourgate.scan.starter import RUNTIME, SCAN, from_anywhere, write_all
+from fourgate.scan.contracts import ScanContract, load_scan
+
+_SERVER_KEYS = ("command", "url", "test_account")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +45,10 @@ class Brief:
     @property
     def file(self) -> Path:
         return self.folder / RUNTIME
+
+    @property
+    def scan_file(self) -> Path:
+        return self.folder / SCAN
 
     @property
     def credentials(self) -> list[str]:
@@ -75,11 +82,39 @@ class Brief:
         others = load_contracts(self.file).credentials if self.existing == "add" else ()
         return {*self.credentials, *others}
 
-    def write(self, contract: JsonObject) -> None:
-        document = self._earlier()
+    def write(self, contract: JsonObject, arguments: JsonObject) -> str | None:
+        """Write the contract, and a scan that tries it. If there can be no scan, say why."""
+        document, folder = self._earlier(), self.folder.absolute()
         document["tools"][self.tool] = contract
-        validate_document(document, Contracts, str(self.file), folder=self.folder.absolute())
-        write_all({RUNTIME: document}, self.folder)
+        validate_document(document, Contracts, str(self.file), folder=folder)
+        try:
+            scan = self._scan(contract, arguments)
+            validate_document(scan, ScanContract, str(self.scan_file), folder=folder)
+        except ConfigError as error:
+            write_all({RUNTIME: document}, self.folder)
+            return str(error)
+        write_all({RUNTIME: document, SCAN: scan}, self.folder)
+        return None
+
+    def _scan(self, contract: JsonObject, arguments: JsonObject) -> JsonObject:
+        target = self.target
+        if any(REDACTED in Redactor(environ={}).text(word) for word in target.launch):
+            raise ConfigError("the server's command or URL holds what looks like a credential.")
+        server: JsonObject = {"transport": "stdio", "command": from_anywhere(target.launch)}
+        if isinstance(target, Remote):
+            server = {"transport": "http", "url": target.url}
+            server |= {"token_env": target.token_env} if target.token_env else {}
+        server |= {"test_account": self.test_account, "call_timeout_ms": 10_000}
+        scan: JsonObject = {"scan_version": 1, "server": server, "write_tools": [], "cases": []}
+        if self.existing != "replace" and os.path.lexists(self.scan_file):
+            load_scan(self.scan_file)
+            scan = read_json(self.scan_file)
+            same = all(scan["server"].get(key) == server.get(key) for key in _SERVER_KEYS)
+            if not same or self.existing == "keep":
+                raise ConfigError(f"{self.scan_file} is there already, and is another set's.")
+        case = {"tool": self.tool, "arguments": arguments, "outcome_contract": contract}
+        tools = list(dict.fromkeys([*scan["write_tools"], self.tool]))
+        return scan | {"write_tools": tools, "cases": [*scan["cases"], case]}
 
     def _earlier(self) -> JsonObject:
         """The document that the draft goes into."""

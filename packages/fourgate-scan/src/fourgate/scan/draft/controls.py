@@ -1,4 +1,4 @@
-"""Read-only controls: a draft must pass the true record, and fail what is not true."""
+"""Controls: a draft must pass the true record, and fail what is not true."""
 
 import re
 from collections.abc import Callable
@@ -19,15 +19,13 @@ from fourgate.core import (
     validate_document,
 )
 from fourgate.proxy import ServerError, Session
+from fourgate.proxy.learning import not_found_in
 from fourgate.scan.draft.mapping import Draft
 from fourgate.scan.draft.routes import RECORD_ID, Read
 from fourgate.verify import CallContext, Verifier
 
 FAR = 900_000_000  # beyond the ids of a test account, and still within 32 bits
 READ_MS = 10_000
-_MISSING = re.compile(
-    r"(?i)not[ _]found|no such|does(?: not|n't) exist|could(?: not|n't) (?:find|be found)"
-)
 
 
 class Reader:
@@ -37,6 +35,7 @@ class Reader:
         self._verifier, self._session, self._arguments = verifier, session, arguments
         self.response: JsonObject = {"result": {}}
         self.complaint = ""  # what the read tool last said
+        self.last_call: tuple[str, Json] | None = None
 
     async def look(self, read: Read) -> Outcome:
         """If there is a record, it is in the outcome's trace."""
@@ -44,6 +43,17 @@ class Reader:
         return await self.check(
             {"extract": {}, "readback": read.readback | {"expect": "exists"}}, values
         )
+
+    async def look_closely(self, read: Read) -> tuple[Read, Outcome]:
+        """Like `look`, but if a tool's text holds data, with the read that takes it as data."""
+        outcome = await self.look(read)
+        body = outcome.trace.body
+        texts = [*body.values()] if isinstance(body, dict) and "tool" in read.readback else []
+        if len(texts) == 1 and isinstance(texts[0], str) and re.search(r"[\[{]", texts[0][:200]):
+            decoding = replace(read, readback=read.readback | {"decode": True})
+            if isinstance(decoded := await self.look(decoding), Passed):
+                return decoding, decoded
+        return read, outcome
 
     async def finds(self, read: Read) -> bool:
         """Whether there is a record, by a read that finds none for a made-up id."""
@@ -70,6 +80,7 @@ class Reader:
         )
 
     async def _call(self, tool: str, arguments: Json) -> JsonObject:
+        self.last_call = tool, arguments
         try:
             response = await self._session.call_tool(tool, arguments)
         except ServerError as error:
@@ -104,17 +115,46 @@ async def prove(draft: Draft, reader: Reader, say: Callable[[str], None]) -> boo
             outcome = await control(f"{field.sent.path} changed", instead)
             if not (isinstance(outcome, Failed) and field.path in outcome.mismatched_fields):
                 return False
+            if field.sent.marked:
+                instead = {name: _near_miss(draft.values[name].value)}
+                if isinstance(await control(f"{field.sent.path} nearly right", instead), Passed):
+                    return False
     made_up = {RECORD_ID: _another(draft.values[RECORD_ID].value)}
     outcome, learned = await reader.check(draft.contract(), made_up), JsonObject()
     if outcome.trace.status in (404, 410):
         learned = {"missing_statuses": [outcome.trace.status]}
-    elif outcome.reason == Reason.READBACK_TOOL_FAILED and (x := _MISSING.search(reader.complaint)):
-        learned = {"missing_text": x[0].lower()}
+    elif not isinstance(outcome, Passed) and (words := not_found_in(reader.complaint)):
+        learned = {"missing_text": words.lower()}
     draft.read = replace(draft.read, readback=draft.read.readback | learned)
     outcome = await control("a made-up id", made_up)
     if outcome.status == "unknown":
         say("  The read does not clearly say 'missing', so a lost write will be UNKNOWN, not FAIL.")
     return not isinstance(outcome, Passed)
+
+
+async def prove_with_another(
+    draft: Draft, first: Reader, second: Reader, say: Callable[[str], None]
+) -> bool:
+    """Whether the draft still tells the truth once a second call has written beside the first."""
+    newer, older = [await each.check(draft.contract(), {}) for each in (second, first)]
+    say(f"  the second write: {newer.status.upper()} {newer.reason}")
+    say(f"  the first, after it: {older.status.upper()} {older.reason}")
+    same_address = first.last_call == second.last_call
+    if not isinstance(older, Passed):
+        # It may have been overwritten, but not if each call has a record of its own.
+        return isinstance(newer, Passed) and same_address and not draft.picks_by_value
+    if same_address and not draft.picks_by_value and "where" not in draft.read.readback:
+        say("  The read shows both together, so an earlier write could pass for a lost one.")
+        say("  `fourgate guard --learn` counts values, and can check such a tool.")
+        return False
+    return isinstance(newer, Passed)
+
+
+def _near_miss(value: Json) -> Json:
+    """A value that a careless comparison would take for this one."""
+    if isinstance(value, list):
+        return [_near_miss(value[0]), *value[1:]]
+    return value[:-1] if isinstance(value, str) else value + 1
 
 
 def _another(value: Json) -> Json:

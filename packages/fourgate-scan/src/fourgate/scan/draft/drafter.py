@@ -1,9 +1,11 @@
-"""One run of `fourgate draft`: check all that can be checked, write once, then only read."""
+"""One run of `fourgate draft`: check all that can be checked, write, and find the read."""
 
 import asyncio
 import json
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import TypeAlias
 from contextlib import suppress
 from itertools import islice
 
@@ -13,7 +15,9 @@ from fourgate.core import (
     JsonObject,
     Passed,
     Reason,
+    is_error_as_success,
     is_write,
+    names_in,
     look_up,
     nearest,
 )
@@ -21,11 +25,12 @@ from fourgate.core.drift import by_name
 from fourgate.proxy import ServerError, Session, Target, connect, on_stop_signals
 from fourgate.scan.draft import routes
 from fourgate.scan.draft.brief import Brief
-from fourgate.scan.draft.controls import FAR, Reader, prove, said_in
+from fourgate.scan.draft.controls import FAR, Reader, prove, prove_with_another, said_in
 from fourgate.scan.draft.mapping import Draft
 from fourgate.scan.draft.marks import Write
 from fourgate.scan.draft.names import id_rank, is_id, last_key, words
 from fourgate.scan.draft.openapi import OpenApi
+from fourgate.scan.draft.read_tools import ReadTools
 from fourgate.scan.draft.routes import RECORD_ID, Read, Route
 from fourgate.scan.draft.values import Value, argument, given_locators, ids_in, locators
 from fourgate.scan.redaction import Redactor, for_terminal
@@ -36,6 +41,9 @@ MAX_READS, MAX_PROOFS = 18, 3
 PAUSES = (0, 1, 3)  # seconds before each round of reads, for a system that shows a write late
 SETTLE_MS = 15_000
 
+# A contract, and the arguments with which a scan can try it.
+Drafted: TypeAlias = tuple[JsonObject, JsonObject]
+
 
 class NoDraft(FourgateError):
     """The write was sent, and no contract came of it."""
@@ -44,7 +52,7 @@ class NoDraft(FourgateError):
 
 
 class Drafter:
-    """`progress` is given lines that are safe to print."""
+    """Drafts one tool's contract. `progress` is given lines that are safe to print."""
 
     def __init__(self, brief: Brief, progress: Callable[[str], None]) -> None:
         self._brief, self._progress = brief, progress
@@ -52,7 +60,8 @@ class Drafter:
         self._own_secrets = Redactor(environ={}, arguments=brief.arguments)
         self._api: OpenApi | None = None
         self._existing: set[str] = set()  # the reads that found a record before the write
-        self._has_written = self._ending = False
+        self._writes = 0
+        self._ending = False
 
     def run(self) -> None:
         """Write the file, or raise a FourgateError that says whether the tool was called."""
@@ -60,16 +69,17 @@ class Drafter:
         try:
             withheld = self._prepare()
             with StderrCapture(self._brief.target) as server:
-                contract = asyncio.run(self._run(server.target, withheld))
-            self._save(contract)
+                contract, arguments = asyncio.run(self._run(server.target, withheld))
+            self._save(contract, arguments)
         except FourgateError as error:
             if server and isinstance(error, ServerError | NoDraft):
                 for line in server.last_lines(self._redactor):
                     self._say(f"stderr: {line}")
             problem = self._redactor.text(self._own_secrets.text(str(error)))
-            if not self._has_written:
+            if not self._writes:
                 raise ConfigError(f"{problem}\nThe tool was not called.") from None
-            advice = "The write was sent once, so look for its record before you run this again."
+            times = "once" if self._writes == 1 else "twice"
+            advice = f"The tool was called {times}, so look for its records before you try again."
             raise NoDraft(f"no draft: {problem}\n{advice}") from None
 
     def _prepare(self) -> set[str]:
@@ -82,8 +92,8 @@ class Drafter:
                 raise ConfigError("--readback-url: put {record_id} where the record's id goes.")
         return brief.check()
 
-    async def _run(self, target: Target, withheld: set[str]) -> JsonObject:
-        async def work() -> JsonObject:
+    async def _run(self, target: Target, withheld: set[str]) -> Drafted:
+        async def work() -> Drafted:
             async with Verifier() as verifier, connect(target, withheld=withheld) as session:
                 try:
                     return await self._draft(session, verifier)
@@ -101,60 +111,84 @@ class Drafter:
             return await task
         raise NoDraft("interrupted.")
 
-    async def _draft(self, session: Session, verifier: Verifier) -> JsonObject:
+    async def _draft(self, session: Session, verifier: Verifier) -> Drafted:
         brief = self._brief
         tools = {name: each[0] for name, each in by_name(await session.list_tools()).items()}
         write = self._plan(tools)
-        candidates = self._routes(tools, write)
         reader = Reader(verifier, session, write.arguments)
+        reads_for: Callable[[JsonObject | None, list[Value]], Iterable[Read]]
         if brief.readback_url or brief.openapi:
-            await _try_access(candidates[0], brief, write, reader)
+            urls = self._routes(tools, write)
+            await _try_access(urls[0], brief, write, reader)
+            reads_for = partial(self._url_reads, urls, write)
+        else:
+            reads_for = ReadTools(tools, brief, write).reads
         given = [each for each in given_locators(write) if is_id(each.name)]
-        early = self._reads(candidates, write, given)
+        early = islice(reads_for(None, given), MAX_READS if given else 0)
         self._existing = {read.label for read in early if await reader.finds(read)}
 
-        self._say(f'Calling {brief.tool} once, on the test account "{brief.test_account}":')
-        self._say(f"  {json.dumps(self._redactor.json(write.arguments), ensure_ascii=False)}")
-        self._has_written = True
-        reader.response = await session.call_tool(brief.tool, write.arguments, brief.timeout)
-        result = reader.response.get("result")
-        structured = look_up(result, "structuredContent")
-        self._say(
-            f"Reply: {said_in(reader.response) or json.dumps(structured, default=lambda _: None)}"
-        )
-        if not isinstance(result, dict) or result.get("isError"):
-            raise NoDraft("the tool reported an error. Give real values with --arg.")
-        if result.get("resultType", "complete") != "complete" or "task" in result:
-            raise NoDraft("the tool asked for input or began a task, which a draft cannot follow.")
-
+        self._say(f'Calling {brief.tool}, on the test account "{brief.test_account}":')
+        reader.response = await self._send(session, write)
         ids = _ranked(ids_in(reader.response, write), write)
-        reads = self._reads(candidates, write, ids)
+        reads = [*islice(reads_for(reader.response["result"], ids), MAX_READS)]
+        draft, was_late = await self._find(reads, reader, write, ids)
+        if draft.read.readback["type"] == "mcp":
+            self._say(f"Calling {brief.tool} again, to write beside the first:")
+            another = self._plan(tools, _container_of(draft))
+            second = Reader(verifier, session, another.arguments)
+            second.response = await self._send(session, another)
+            await asyncio.sleep(sum(PAUSES) * was_late)
+            if not await prove_with_another(draft, reader, second, self._say):
+                raise NoDraft("the read showed the marks, but not rightly after a second write.")
+        self._describe(draft, ids)
+        contract = draft.contract() | ({"settle_ms": SETTLE_MS} if was_late else {})
+        # New marks, or the scan would find what this run has written.
+        return contract, self._plan(tools).arguments
+
+    async def _send(self, session: Session, write: Write) -> JsonObject:
+        """The response to the write, which is a success."""
+        self._say(f"  {json.dumps(self._redactor.json(write.arguments), ensure_ascii=False)}")
+        self._writes += 1
+        response = await session.call_tool(self._brief.tool, write.arguments, self._brief.timeout)
+        result = response.get("result")
+        structured = json.dumps(look_up(result, "structuredContent"), default=lambda _: None)
+        self._say(f"Reply: {said_in(response) or structured}")
+        is_error = not isinstance(result, dict) or result.get("isError")
+        if is_error or is_error_as_success(result, write.arguments):
+            raise NoDraft("the tool reported an error. Give real values with --arg.")
+        if response["result"].get("resultType", "complete") != "complete" or "task" in response["result"]:
+            raise NoDraft("the tool asked for input or began a task, which a draft cannot follow.")
+        return response
+
+    async def _find(
+        self, reads: list[Read], reader: Reader, write: Write, ids: list[Value]
+    ) -> tuple[Draft, bool]:
+        """The best draft whose controls hold, and whether its record was late to show."""
         for pause in PAUSES if reads else ():
             await asyncio.sleep(pause)
             drafts = await self._search(reads, reader, write, ids, quietly=pause != PAUSES[-1])
             for draft in drafts[:MAX_PROOFS]:
                 if await prove(draft, reader, self._say):
-                    self._describe(draft, ids)
-                    return draft.contract() | ({"settle_ms": SETTLE_MS} if pause else {})
+                    return draft, pause > 0
             if drafts:
                 raise NoDraft("a read showed the marks, but its controls did not hold.")
         for each in ids[: routes.MAX_IDS]:
             self._say(f"Possible id: {each.value} ({each.label})")
         raise NoDraft(
-            f"no read showed the marks. The likeliest was {candidates[0].label}. Check the read, "
-            "its --param values and its credential. The write itself may also have been lost."
+            "no read showed the marks. Check the read, its --param values and its credential. "
+            "The write itself may also have been lost."
         )
 
-    def _plan(self, tools: dict[str, JsonObject]) -> Write:
+    def _plan(self, tools: dict[str, JsonObject], kept: JsonObject | None = None) -> Write:
+        """A write with new marks, apart from the arguments that are `kept`."""
         name = self._brief.tool
         if name not in tools:
             raise ConfigError(f'--tool: the server has no "{name}". {nearest(name, [*tools])}')
         if not is_write(tools[name]) or {"delete", "remove", "destroy", "purge"} & {*words(name)}:
             raise ConfigError(f'--tool: "{name}" stores nothing in which marks could come back.')
         schema = tools[name].get("inputSchema")
-        write = Write(
-            schema if isinstance(schema, dict) else {}, self._brief.arguments, random.Random()
-        )
+        given = self._brief.arguments | (kept or {})
+        write = Write(schema if isinstance(schema, dict) else {}, given, random.Random())
         if not write.sent:
             raise ConfigError(f'--tool: "{name}" has no argument to mark. Give one with --arg.')
         if any(write.arguments.get(each) is True for each in write.unless):
@@ -170,15 +204,14 @@ class Drafter:
         if brief.readback_url:
             real = [each for each in given if each.selector["path"] in brief.arguments]
             found = [routes.url_route(routes.lifted(brief.readback_url, real), brief, "the read")]
-        elif self._api:
+        else:
+            assert self._api
             found = []
             for template in self._api.templates(brief.tool, [last_key(x.path) for x in write.sent]):
                 with suppress(ConfigError):  # one odd path does not spoil the file
                     found.append(routes.url_route(template, brief, "the read"))
             if not found:
                 raise ConfigError(f"{brief.openapi}: no GET fits this tool. Use --readback-url.")
-        else:
-            found = routes.tool_routes(tools, brief)
         # A reply that has no schema may hold anything.
         output = tools[brief.tool].get("outputSchema")
         promised = {*words(json.dumps(output))}
@@ -193,28 +226,26 @@ class Drafter:
         needed = " ".join(f"--param {slot}=VALUE" for slot in lacking(found[0]))
         raise ConfigError(f"{found[0].label} needs more than the call gives. Add {needed}.")
 
-    def _reads(self, candidates: list[Route], write: Write, ids: list[Value]) -> list[Read]:
+    def _url_reads(
+        self, urls: list[Route], write: Write, _result: JsonObject | None, ids: list[Value]
+    ) -> Iterable[Read]:
         params, arguments = self._brief.params, locators(write)
-        every = (read for each in candidates for read in routes.reads(each, params, arguments, ids))
-        return [*islice(every, MAX_READS)]
+        return (read for each in urls for read in routes.reads(each, params, arguments, ids))
 
     async def _search(
         self, reads: list[Read], reader: Reader, write: Write, ids: list[Value], *, quietly: bool
     ) -> list[Draft]:
         """A draft for each read that shows marks, the best first."""
         drafts = []
-        for read in reads:
-            outcome = await reader.look(read)
+        for plain in reads:
+            read, outcome = await reader.look_closely(plain)
             seen = f"{outcome.reason} {outcome.trace.status or reader.complaint}"
             if isinstance(outcome, Passed):
                 existed, seen = read.label in self._existing, "a record without marks"
                 draft = Draft(write, read, outcome.trace.body, ids, existed=existed)
                 if draft.score:
                     drafts.append(draft)
-                    if (
-                        draft.score == sum(x.marked for x in write.sent)
-                        and RECORD_ID in draft.values
-                    ):
+                    if draft.is_complete:
                         break
                     continue
             if not quietly:
@@ -237,20 +268,30 @@ class Drafter:
         if draft.read.readback["type"] == "mcp":
             self._say("The server reads its own write back, which is weaker evidence than an API.")
 
-    def _save(self, contract: JsonObject) -> None:
+    def _save(self, contract: JsonObject, arguments: JsonObject) -> None:
         try:
-            self._brief.write(contract)
+            no_scan = self._brief.write(contract, arguments)
         except ConfigError:
             # It cost a write, so it is not thrown away.
             for line in json.dumps(contract, indent=2).splitlines():
                 self._say(line)
             raise
         self._say(
-            f"Wrote {self._brief.file}. It rests on one call, so review it before you use it."
+            f"Wrote {self._brief.file}. It rests on a test, so review it before you use it."
         )
+        scan = self._brief.scan_file
+        self._say(f"No scan was written: {no_scan}" if no_scan else f"Try it: fourgate scan {scan}")
 
     def _say(self, line: str) -> None:
         self._progress(self._redactor.line(self._own_secrets.text(line, len(line) + 1000)))
+
+
+def _container_of(draft: Draft) -> JsonObject:
+    """The marks that a second write must repeat, to land in the same container as the first."""
+    shares = any(each.comparison.match == "contains" for each in draft.fields.values())
+    asked = {*names_in(draft.read.readback["arguments"])} if shares or draft.picks_by_value else ()
+    values = (draft.values[name] for name in asked)
+    return {x.selector["path"]: x.value for x in values if x.selector["source"] == "arguments"}
 
 
 def _ranked(reply: list[Value], write: Write) -> list[Value]:

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from fourgate.core import Comparison, Gap, Json, JsonObject, look_up
+from fourgate.core import Comparison, Gap, Json, JsonObject, look_up, names_in, split_path
 from fourgate.scan.draft.marks import MIN_NUMBER, Sent, Write
-from fourgate.scan.draft.names import is_id, last_key, likeness, nouns, walk, words
+from fourgate.scan.draft.names import is_id, last_key, likeness, nouns, walk, whole_list, words
 from fourgate.scan.draft.routes import RECORD_ID, Read, free_name
 from fourgate.scan.draft.values import Value, argument, given_locators
 
@@ -20,6 +20,8 @@ _EMPTY: tuple[Json, ...] = (None, "", [], {})
 
 @dataclass(frozen=True, slots=True)
 class Field:
+    """An argument, and how it is compared with the record."""
+
     sent: Sent
     path: str  # in the record
     comparison: Comparison
@@ -43,7 +45,7 @@ class Draft:
         own = {str(x.value) for x in self.values.values()} | {str(x.value) for x in write.sent}
         leaves = (path for path, value in walk(record) if not isinstance(value, dict | list))
         # A path with this record's id or name in it would fit no other record.
-        paths = (p.removesuffix(".*") for p in leaves if own.isdisjoint(p.split(".")))
+        paths = (whole_list(p) for p in leaves if own.isdisjoint(split_path(p)))
         self._stored = {path: look_up(record, path) for path in dict.fromkeys(paths)}
         for sent in sorted(write.sent, key=lambda each: (not each.marked, each.optional)):
             if why := self._map(sent):
@@ -54,6 +56,17 @@ class Draft:
         """How much it shows that no other record would. Without marks, the given values count."""
         any_marks = any(each.marked for each in self.write.sent)
         return sum(each.sent.marked or not any_marks for each in self.fields.values())
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether no other read could do better."""
+        return self.score == sum(x.marked for x in self.write.sent) and RECORD_ID in self.values
+
+    @property
+    def picks_by_value(self) -> bool:
+        """Whether the record is found within a container by something that the read is not given."""
+        readback = self.read.readback
+        return not {*names_in(readback.get("where"))} <= {*names_in(readback.get("arguments"))}
 
     def contract(self) -> JsonObject:
         extract = {name: dict(each.selector) for name, each in self.values.items()}
@@ -83,22 +96,29 @@ class Draft:
         return {key: value for key, value in parts.items() if value}
 
     def _narrow(self, record: Json, ids: list[Value]) -> Json:
-        """If the answer lists records, have the read pick this one by its id."""
-        known = [self.read.values[RECORD_ID]] if RECORD_ID in self.read.values else ids
-        marks = [argument(each, self.write).value for each in self.write.sent if each.marked]
-        if any(value in marks for path, value in walk(record) if "*" not in path):
+        """If the answer lists records, have the read pick this one by its id, or by a mark."""
+        marked = [argument(each, self.write) for each in self.write.sent if each.marked]
+        asked = [each.value for each in self.read.values.values()]
+        marks = [each.value for each in marked]
+        own = [mark for mark in marks if mark not in asked] or marks
+        if any(value in own for path, value in walk(record) if "*" not in path):
             return record
+        # Where the read's id names a container, something else must name the record within it.
+        known = [*filter(None, [self.read.values.get(RECORD_ID)]), *ids]
         lists = [(p, x) for p, x in walk(record) if isinstance(x, list) and "*" not in p]
-        items = [(p, item) for p, each in lists for item in each if isinstance(item, dict)]
+        items = [(path, _members(item)) for path, each in lists for item in each]
+        shown = [mark for mark in own if mark in _within(record)]
         for path, item in items:
-            if not all(mark in _within(item) for mark in marks if mark in _within(record)):
+            if not (shown and all(mark in _within(item) for mark in shown)):
                 continue
-            for each in known if any(mark in _within(item) for mark in marks) else ():
+            for each in known:
                 keys = [k for k, v in item.items() if str(v) == str(each.value) and "." not in k]
                 if keys:
                     key = max(keys, key=lambda key: likeness(each.name, key))
-                    search = {"records": path, "where": {key: f"{{{RECORD_ID}}}"}}
-                    values = self.read.values | {RECORD_ID: each}
+                    is_id_itself = self.read.values.get(RECORD_ID, each) == each
+                    name = RECORD_ID if is_id_itself else free_name(each.name, self.read.values)
+                    search = {"records": path, "where": {key: f"{{{name}}}"}}
+                    values = self.read.values | {name: each}
                     self.read = replace(
                         self.read, readback=self.read.readback | search, values=values
                     )
@@ -162,7 +182,9 @@ class Draft:
             if isinstance(stored, Gap) or _DERIVED & {*words(path)} - {*words(sent.path)}:
                 continue
             if isinstance(stored, list):
-                matches = ["set", "contains"] if isinstance(value.value, list) else ["contains"]
+                # A grid comes back padded, or with its neighbours.
+                is_whole = isinstance(value.value, list) and not sent.is_grid
+                matches = ["set", "contains"] if is_whole else ["contains"]
             elif isinstance(value.value, list):
                 continue
             else:
@@ -209,6 +231,13 @@ def _loss(sent: Sent, record: Json) -> str | None:
         f'the write seems to have lost it, since "{path}" came back empty. This draft passes '
         "such a loss. Draft again as a user who may set it"
     )
+
+
+def _members(item: Json) -> JsonObject:
+    """An item of a list as a record. One that is itself a list has its places for keys."""
+    if isinstance(item, list):
+        return {str(place): member for place, member in enumerate(item)}
+    return item if isinstance(item, dict) else {}
 
 
 def _within(document: Json) -> list[Json]:

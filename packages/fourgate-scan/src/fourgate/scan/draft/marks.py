@@ -14,8 +14,9 @@ from jsonschema.validators import validator_for
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from fourgate.core import ConfigError, Gap, Json, JsonObject, branches, look_up, nearest
-from fourgate.scan.draft.names import MAX_DEPTH, join, last_key, walk, words
+from fourgate.core import ConfigError, Gap, Json, JsonObject, branches, look_up, nearest, split_path
+from fourgate.core.drift import Examples
+from fourgate.scan.draft.names import MAX_DEPTH, join, last_key, walk, whole_list, words
 
 MIN_MARK, MIN_NUMBER, MAX_LENGTH, MAX_VALUES = 6, 100, 10_000, 1000
 # Each is matched against the last word of a name.
@@ -38,29 +39,28 @@ class Sent:
     optional: bool
     schema: JsonObject
 
+    @property
+    def is_grid(self) -> bool:
+        return self.path.endswith(".*.*")
+
 
 class Write:
-    """Raises ConfigError if arguments that the tool's schema accepts cannot be made."""
+    """One call's arguments. Raises ConfigError if arguments that the tool's schema accepts cannot be made."""
 
     def __init__(self, schema: JsonObject, given: JsonObject, chance: random.Random) -> None:
         self._root, self._given, self._chance = schema, dict(given), chance
         self._marks: list[Json] = []
         self._made = 0
-        validator = validator_for(schema, Draft202012Validator)
         try:
-            validator.check_schema(schema)
             self.arguments = self._object([schema], "")
-            # An empty registry, or a $ref in the server's schema would be fetched.
-            fault = best_match(validator(schema, registry=Registry()).iter_errors(self.arguments))
-        except (SchemaError, Unresolvable, RecursionError) as error:
-            problem = str(error).partition("\n")[0]
-            raise ConfigError(f"the tool's input schema cannot be used: {problem}") from None
+        except (TypeError, AttributeError, RecursionError) as error:
+            raise ConfigError(f"the tool's input schema cannot be used: {error}") from None
         for name in self._given:
             advice = nearest(name, [*self._members([schema])])
             raise ConfigError(f'--arg: the tool has no argument "{name}". {advice}')
-        if fault:
-            place = ".".join(map(str, fault.absolute_path)) or "the arguments"
-            raise ConfigError(f"{place}: {fault.message}. Give a value with --arg or --arg-json.")
+        for place, fault in Examples(schema).faults(self.arguments):
+            advice = "Give a value with --arg or --arg-json."
+            raise ConfigError(f"{place or 'the arguments'}: {fault}. {advice}")
         self.sent = [*self._sent()]
 
     @property
@@ -77,7 +77,8 @@ class Write:
     @property
     def batch(self) -> str | None:
         """The list of objects that holds every mark, which makes each of them a record."""
-        lists = {each.path.partition(".*.")[0] for each in self.sent if each.marked}
+        marked = [each for each in self.sent if each.marked]
+        lists = {each.path if each.is_grid else each.path.partition(".*.")[0] for each in marked}
         return lists.pop() if len(lists) == 1 and not lists & {x.path for x in self.sent} else None
 
     @property
@@ -89,13 +90,16 @@ class Write:
     @property
     def unless(self) -> JsonObject:
         declared = self._members([self._root])
-        return {name: True for name in declared if _REHEARSAL.fullmatch(" ".join(words(name)))}
+        rehearsals = {name: True for name in declared if _REHEARSAL.fullmatch(" ".join(words(name)))}
+        # A grid is a spreadsheet's, which shows a formula's result in its place.
+        return rehearsals | {each.path: {"pattern": "^="} for each in self.sent if each.is_grid}
 
     def _sent(self) -> Iterator[Sent]:
         leaves = (
             path for path, value in walk(self.arguments) if not isinstance(value, dict | list)
         )
-        for path in dict.fromkeys(leaf.removesuffix(".*") for leaf in leaves):
+        # The cells of a grid are one argument, like the items of a list.
+        for path in dict.fromkeys(whole_list(leaf) for leaf in leaves):
             if not isinstance(value := look_up(self.arguments, path), Gap):
                 schemas, optional = self._at(path)
                 marked = any(each in self._marks for _, each in walk(value))
@@ -105,7 +109,7 @@ class Write:
         """The schemas of a path, and whether a call may leave it out."""
         schemas: list[Json] = [self._root]
         optional = False
-        for step in filter(None, path.split(".")):
+        for step in split_path(path):
             if step == "*":
                 schemas = [self._merged(schemas).get("items")]
             else:
@@ -197,7 +201,7 @@ class Write:
         elif "format" in schema and schema["format"] not in ("password", "textarea", "markdown"):
             forms = []
         for text in forms:
-            if re.search(schema.get("pattern", ""), text):
+            if Examples({"pattern": schema.get("pattern", "")}).accepts(text):
                 self._marks += [text] if len(text) >= MIN_MARK else []
                 return text
         raise _must_be_given(path, "has a pattern or format that no marked value fits")

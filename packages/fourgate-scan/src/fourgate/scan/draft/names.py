@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from fourgate.core import Json, words_of
+from fourgate.core import Json, join_path, split_path, words_of
 
 MAX_DEPTH = 8
 # Where a reply has a number beside its id, the number is what addresses take.
@@ -16,7 +16,7 @@ def words(name: str) -> list[str]:
 
 
 def last_key(path: str) -> str:
-    return next((step for step in reversed(path.split(".")) if words(step)), "value")
+    return next((step for step in reversed(split_path(path)) if words(step)), "value")
 
 
 def likeness(name: str, path: str) -> int:
@@ -42,7 +42,12 @@ def nouns(name: str) -> list[str]:
 
 
 def join(path: str, step: str) -> str:
-    return f"{path}.{step}" if path else step
+    return join_path([*split_path(path), step])
+
+
+def whole_list(leaf: str) -> str:
+    """The path that gives a leaf together with the other items of its list, or of its grid."""
+    return leaf if leaf.endswith(".*.*") else leaf.removesuffix(".*")
 
 
 def walk(value: Json, item: str = "*", path: str = "") -> Iterator[tuple[str, Json]]:
@@ -52,7 +57,7 @@ def walk(value: Json, item: str = "*", path: str = "") -> Iterator[tuple[str, Js
         return
     if isinstance(value, dict):
         for key, member in value.items():
-            if key and key not in ("*", "#") and "." not in key:  # paths have no escape
+            if key and key not in ("*", "#") and "\\" not in key:  # paths cannot spell these
                 yield from walk(member, item, join(path, key))
     elif isinstance(value, list):
         for member in value if item == "*" else value[:1]:

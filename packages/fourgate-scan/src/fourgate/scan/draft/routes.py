@@ -1,4 +1,4 @@
-"""The reads that might show the record, and the ways to fill in their parameters."""
+"""The GETs that might show the record, and the ways to fill in their parameters."""
 
 import json
 import re
@@ -28,6 +28,8 @@ SLOT = re.compile(r"\{([^{}]+)\}")
 
 @dataclass(frozen=True, slots=True)
 class Route:
+    """A URL template, and the parameters that it has."""
+
     label: str
     slots: list[str]
     # The read-back, given each slot's "{name}" or fixed value.
@@ -41,6 +43,15 @@ class Read:
     label: str
     readback: JsonObject
     values: dict[str, Value] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, readback: JsonObject, values: dict[str, Value]) -> "Read":
+        """With a label that shows the request."""
+        template = readback.get("url_template") or readback["arguments"]
+        shown = fill(template, {name: each.value for name, each in values.items()})
+        if "tool" in readback:
+            shown = f"{readback['tool']} {json.dumps(shown, ensure_ascii=False)}"
+        return cls(str(shown), readback, values)
 
     @property
     def subject(self) -> list[str]:
@@ -77,55 +88,6 @@ def lifted(template: str, arguments: list[Value]) -> str:
         return f"{{{names[0]}}}" if names else part[0]
 
     return re.sub(r"(?<=[^/]/)[^/?]+|(?<==)[^&]+", slot, template)
-
-
-def tool_routes(tools: Mapping[str, JsonObject], brief: Brief) -> list[Route]:
-    """The named read tool, or else the likeliest of those that are clearly read-only."""
-    if name := brief.read_tool:
-        if name not in tools:
-            raise ConfigError(f'--read-tool: no tool "{name}". {nearest(name, [*tools])}')
-        if name == brief.tool or is_write(tools[name]):
-            raise ConfigError(f'--read-tool: "{name}" may write, and would be called repeatedly.')
-        return [_tool_route(tools[name], brief)]
-    safe = [
-        _tool_route(tool, brief)
-        for name, tool in tools.items()
-        if name != brief.tool and only_looks(tool)
-    ]
-
-    def rank(route: Route) -> tuple[bool, int]:
-        # A listing comes in pages, so a later record may be missing from the first.
-        is_listing = bool({"list", "search", "find"} & {*words(route.label)})
-        return is_listing, -len({*words(brief.tool)} & {*words(route.label)})
-
-    if routes := sorted((route for route in safe if route.slots), key=rank)[:MAX_ROUTES]:
-        return routes
-    raise ConfigError(
-        "no tool that takes an id is declared read-only. Name the read with --readback-url, "
-        "--openapi or --read-tool."
-    )
-
-
-def _tool_route(tool: JsonObject, brief: Brief) -> Route:
-    members, required = (look_up(tool, f"inputSchema.{key}") for key in ("properties", "required"))
-    members = members if isinstance(members, dict) else {}
-    slots = [name for name in members if isinstance(required, list) and name in required]
-    slots = slots or [name for name in members if is_id(name)][:1]
-    known = {*brief.params, *brief.arguments}
-    slots = [name for name in members if name in known and name not in slots] + slots
-
-    def typed(slot: str, value: str | Value) -> Json:
-        kind = look_up(members[slot], "type")
-        if isinstance(value, Value):
-            return [f"{{{value.name}}}"] if kind == "array" else f"{{{value.name}}}"
-        is_number = kind in ("integer", "number") and value.isdecimal()
-        return int(value) if is_number else [value] if kind == "array" else value
-
-    def readback(filled: Mapping[str, str | Value]) -> JsonObject:
-        arguments = {slot: typed(slot, value) for slot, value in filled.items()}
-        return {"type": "mcp", "tool": tool["name"], "arguments": arguments}
-
-    return Route(tool["name"], slots, readback)
 
 
 def id_slot(route: Route, params: Mapping[str, str], arguments: list[Value]) -> str | None:
@@ -185,14 +147,7 @@ def bind(route: Route, filled: Mapping[str, str | Value], record_slot: str | Non
         if isinstance(each, Value):
             name = RECORD_ID if slot == record_slot else free_name(each.name, values)
             values[name], renamed[slot] = each, Value(name, each.value, each.selector)
-    readback = route.readback(renamed)
-    shown = fill(
-        readback.get("url_template") or readback["arguments"],
-        {name: each.value for name, each in values.items()},
-    )
-    if "tool" in readback:
-        shown = f"{readback['tool']} {json.dumps(shown, ensure_ascii=False)}"
-    return Read(str(shown), readback, values)
+    return Read.of(route.readback(renamed), values)
 
 
 def free_name(wanted: str, taken: Mapping[str, Value]) -> str:

@@ -18,6 +18,8 @@ _TOKEN = r"\w+(?:[-.]\w+)*"
 
 @dataclass(frozen=True, slots=True)
 class Value:
+    """A value of this call, and the selector that finds its like in any call."""
+
     name: str  # its key, or the word before it
     value: Json
     selector: JsonObject

@@ -14,7 +14,7 @@ from fourgate.scan.draft import Brief, Drafter
 
 
 @click.command("draft", context_settings=TAKES_A_COMMAND)
-@click.option("--tool", required=True, metavar="NAME", help="The tool to call, once.")
+@click.option("--tool", required=True, metavar="NAME", help="The tool to call.")
 @click.option(
     "--confirm-test-account",
     "test_account",
@@ -47,9 +47,10 @@ from fourgate.scan.draft import Brief, Drafter
 @sign_in_options
 @click.argument("launch", nargs=-1, type=click.UNPROCESSED, metavar="(--url URL | -- CMD...)")
 def command(folder: Path, **given: Any) -> None:
-    """Draft a tool's contract from one marked write, and prove it with reads.
+    """Draft a tool's contract from a marked write, and prove it with controls.
 
-    The write is real, so use a disposable account. Exits 0 with a draft, 1 if the write was sent
+    The write is real, and is made twice if the read is a tool, so use a disposable account.
+    Exits 0 with a draft, 1 if the write was sent
     and gave none, and 2 if it was not sent.
     """
     if sum(given[key] is not None for key in ("readback_url", "openapi", "read_tool")) > 1:

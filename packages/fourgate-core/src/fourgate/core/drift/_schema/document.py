@@ -8,6 +8,7 @@ from typing import TypeAlias
 from urllib.parse import unquote
 
 from fourgate.core._files.json_files import Json, JsonObject
+from fourgate.core._tools.parameters import at_pointer
 from fourgate.core.drift._json_values import spelled
 
 MAX_DEPTH = 64
@@ -64,16 +65,8 @@ class Document:
         address, _, pointer = reference.partition("#")
         if self._rebased or (address and self._has_base) or not (address or pointer[:1] in "/"):
             raise Undiffable("a $ref depends on $id or $anchor")
-        target: Json = None if address else self.root
-        for step in unquote(pointer).split("/")[1:]:
-            self.budget.spend(1)
-            if isinstance(target, list) and re.fullmatch(r"[0-9]{1,9}", step):
-                target = target[int(step)] if int(step) < len(target) else None
-            elif isinstance(target, dict):
-                target = target.get(step.replace("~1", "/").replace("~0", "~"))
-            else:
-                return None
-        return target
+        self.budget.spend(pointer.count("/"))
+        return None if address else at_pointer(self.root, pointer)
 
     def same(self, mine: Json, other: "Document", theirs: Json) -> bool:
         """Whether two parts are spelled alike, and so is all that they refer to."""
