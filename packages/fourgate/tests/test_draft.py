@@ -232,7 +232,7 @@ def test_a_read_is_shown_as_the_user_would_write_it(tracker, monkeypatch):
     tracker.tools += [tool("show", "id", id=TEXT)]
     assert 'Controls, on show {"id": 41}:' in tracker.draft("--read-tool", "show")
     monkeypatch.setenv("NOTES_URL", tracker.api.url)
-    assert f"Controls, on {tracker.api.url}/notes/42:" in tracker.draft(*tracker.url, "--force")
+    assert f"Controls, on {tracker.api.url}/notes/43:" in tracker.draft(*tracker.url, "--force")
 
 
 def test_an_argument_spelled_out_in_the_url_follows_each_call(tracker):

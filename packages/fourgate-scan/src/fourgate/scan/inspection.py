@@ -8,13 +8,11 @@ from collections.abc import Iterator, Sequence
 
 from jsonschema import Draft202012Validator, SchemaError, validators
 
-from fourgate.core import Json, JsonObject, nearest
-from fourgate.core.drift import by_name, first_sight
+from fourgate.core import Json, JsonObject, Parameter, nearest
+from fourgate.core.drift import Examples, by_name, first_sight
 from fourgate.proxy import Command, ServerError, Session, Target, connect
 from fourgate.scan.findings import Finding, Note, findings, server_fault
 from fourgate.scan.redaction import for_terminal
-from fourgate.core import Parameter
-from fourgate.core.drift import Examples
 from fourgate.scan.stderr import StderrCapture
 
 PROBE_SECONDS = 10.0
@@ -155,10 +153,15 @@ def _probes(schema: Json) -> dict[str, JsonObject]:
     valid = examples.plainest([*Parameter(root, [root]).members])
     if not valid:
         return {"valid": {}}
-    zeroed = valid
-    for name, value in valid.items():
-        if type(value) in (int, float) and examples.accepts(zeroed | {name: 0}):
-            zeroed = zeroed | {name: 0}
+
+    def preferring(value: Json, kinds: tuple[type, ...], arguments: JsonObject) -> JsonObject:
+        for name in [name for name, each in arguments.items() if type(each) in kinds]:
+            if examples.accepts(changed := arguments | {name: value}):
+                arguments = changed
+        return arguments
+
+    valid = preferring("test", (str,), valid)
+    zeroed = preferring(0, (int, float), valid)
     first = next(iter(valid))
     wrong = 1 if isinstance(valid[first], str) else "test"
     probes = {"valid": valid, "malformed": valid | {first: wrong}}

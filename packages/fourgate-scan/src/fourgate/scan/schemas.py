@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from fourgate.core import Json, JsonObject, branches, split_path
 
 
-
 @dataclass(frozen=True, slots=True)
 class Undeclared:
     step: str

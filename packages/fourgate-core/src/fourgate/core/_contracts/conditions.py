@@ -50,7 +50,7 @@ def _fits(value: Json | Gap, choice: Json) -> bool:
         case {"absent": True}:
             return isinstance(value, Gap)
         case {"pattern": pattern}:
-            return isinstance(value, str) and _is_found(pattern, value)
+            return any(isinstance(x, str) and _is_found(pattern, x) for x in _choices(value))
     return Comparison("exact").holds(choice, value)
 
 

@@ -8,7 +8,7 @@ from fourgate.core._matching.paths import parents_of
 
 # Keys are compared in lower case, with everything but their letters left out.
 _MORE_FOLLOWS = re.compile(
-    r"(?:odata)?next(?:cursor|page|pagetoken|pageurl|token|link|url|offset|marker|recordsurl)?"
+    r"(?:odata)?next(?:cursor|page|pagetoken|pageurl|token|link|url|offset|marker|recordsurl|range)?"
     r"|has(?:more|next|nextpage)|more|(?:is)?truncated|incomplete(?:results)?|(?:is)?partial"
     r"|continuation(?:token)?|lastevaluatedkey"
 )

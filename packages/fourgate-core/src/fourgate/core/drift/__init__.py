@@ -24,12 +24,14 @@ from fourgate.core.drift._withholding import (
     with_wording_of,
     withhold,
 )
+from fourgate.core.drift._witness.examples import Examples
 from fourgate.core.drift._witness.search import witness
 
 __all__ = [
     "Change",
     "ChangeKind",
     "Decision",
+    "Examples",
     "Line",
     "Listing",
     "Marker",

@@ -16,4 +16,22 @@ from fourgate.proxy.learning._searching import Searching
 from fourgate.proxy.learning._store import LearnedStore
 from fourgate.proxy.learning._writes import Write
 
-__all__ = ['Checking', 'Finding', 'LearnedFile', 'LearnedStore', 'Learner', 'Lesson', 'Read', 'Reply', 'Searching', 'Source', 'Write', 'candidate_reads', 'is_search', 'limits_of', 'nested', 'not_found_in', 'value_at']
+__all__ = [
+    "Checking",
+    "Finding",
+    "LearnedFile",
+    "LearnedStore",
+    "Learner",
+    "Lesson",
+    "Read",
+    "Reply",
+    "Searching",
+    "Source",
+    "Write",
+    "candidate_reads",
+    "is_search",
+    "limits_of",
+    "nested",
+    "not_found_in",
+    "value_at",
+]

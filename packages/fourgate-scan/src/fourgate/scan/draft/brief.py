@@ -16,9 +16,9 @@ from fourgate.core import (
     validate_document,
 )
 from fourgate.proxy import Remote, Target
+from fourgate.scan.contracts import ScanContract, load_scan
 from fourgate.scan.redaction import REDACTED, Redactor
 from fourgate.scan.starter import RUNTIME, SCAN, from_anywhere, write_all
-from fourgate.scan.contracts import ScanContract, load_scan
 
 _SERVER_KEYS = ("command", "url", "test_account")
 

@@ -111,20 +111,17 @@ async def prove(draft: Draft, reader: Reader, say: Callable[[str], None]) -> boo
         return False
     for name, field in draft.fields.items():
         if name not in draft.read.values:
-            instead = {name: _another(draft.values[name].value)}
-            outcome = await control(f"{field.sent.path} changed", instead)
-            if not (isinstance(outcome, Failed) and field.path in outcome.mismatched_fields):
+            value = draft.values[name].value
+            outcome = await control(f"{field.sent.path} changed", {name: _another(value)})
+            holds = isinstance(outcome, Failed) and field.path in outcome.mismatched_fields
+            if holds and field.sent.marked:
+                outcome = await control(
+                    f"{field.sent.path} nearly right", {name: _near_miss(value)}
+                )
+            if not holds or isinstance(outcome, Passed):
                 return False
-            if field.sent.marked:
-                instead = {name: _near_miss(draft.values[name].value)}
-                if isinstance(await control(f"{field.sent.path} nearly right", instead), Passed):
-                    return False
     made_up = {RECORD_ID: _another(draft.values[RECORD_ID].value)}
-    outcome, learned = await reader.check(draft.contract(), made_up), JsonObject()
-    if outcome.trace.status in (404, 410):
-        learned = {"missing_statuses": [outcome.trace.status]}
-    elif not isinstance(outcome, Passed) and (words := not_found_in(reader.complaint)):
-        learned = {"missing_text": words.lower()}
+    learned = _sign_of_absence(await reader.check(draft.contract(), made_up), reader.complaint)
     draft.read = replace(draft.read, readback=draft.read.readback | learned)
     outcome = await control("a made-up id", made_up)
     if outcome.status == "unknown":
@@ -148,6 +145,14 @@ async def prove_with_another(
         say("  `fourgate guard --learn` counts values, and can check such a tool.")
         return False
     return isinstance(newer, Passed)
+
+
+def _sign_of_absence(outcome: Outcome, complaint: str) -> JsonObject:
+    """The keys that let a read-back recognise what it was just told of a made-up id."""
+    if outcome.trace.status in (404, 410):
+        return {"missing_statuses": [outcome.trace.status]}
+    words = None if isinstance(outcome, Passed) else not_found_in(complaint)
+    return {"missing_text": words.lower()} if words else {}
 
 
 def _near_miss(value: Json) -> Json:

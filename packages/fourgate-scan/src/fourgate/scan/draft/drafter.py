@@ -4,10 +4,10 @@ import asyncio
 import json
 import random
 from collections.abc import Callable, Iterable
-from functools import partial
-from typing import TypeAlias
 from contextlib import suppress
+from functools import partial
 from itertools import islice
+from typing import TypeAlias
 
 from fourgate.core import (
     ConfigError,
@@ -17,8 +17,8 @@ from fourgate.core import (
     Reason,
     is_error_as_success,
     is_write,
-    names_in,
     look_up,
+    names_in,
     nearest,
 )
 from fourgate.core.drift import by_name
@@ -156,7 +156,10 @@ class Drafter:
         is_error = not isinstance(result, dict) or result.get("isError")
         if is_error or is_error_as_success(result, write.arguments):
             raise NoDraft("the tool reported an error. Give real values with --arg.")
-        if response["result"].get("resultType", "complete") != "complete" or "task" in response["result"]:
+        if (
+            response["result"].get("resultType", "complete") != "complete"
+            or "task" in response["result"]
+        ):
             raise NoDraft("the tool asked for input or began a task, which a draft cannot follow.")
         return response
 
@@ -276,11 +279,11 @@ class Drafter:
             for line in json.dumps(contract, indent=2).splitlines():
                 self._say(line)
             raise
-        self._say(
-            f"Wrote {self._brief.file}. It rests on a test, so review it before you use it."
-        )
+        self._say(f"Wrote {self._brief.file}. It rests on a test, so review it before you use it.")
         scan = self._brief.scan_file
-        self._say(f"No scan was written: {no_scan}" if no_scan else f"Try it: fourgate scan {scan}")
+        self._say(
+            f"No scan was written: {no_scan}" if no_scan else f"Wrote {scan}, for fourgate scan."
+        )
 
     def _say(self, line: str) -> None:
         self._progress(self._redactor.line(self._own_secrets.text(line, len(line) + 1000)))

@@ -54,17 +54,19 @@ class Draft:
     @property
     def score(self) -> int:
         """How much it shows that no other record would. Without marks, the given values count."""
-        any_marks = any(each.marked for each in self.write.sent)
-        return sum(each.sent.marked or not any_marks for each in self.fields.values())
+        marks = self._own_marks()
+        if not any(each.marked for each in self.write.sent):
+            return len(self.fields)
+        return sum(each.sent in marks for each in self.fields.values())
 
     @property
     def is_complete(self) -> bool:
         """Whether no other read could do better."""
-        return self.score == sum(x.marked for x in self.write.sent) and RECORD_ID in self.values
+        return self.score == len(self._own_marks()) and RECORD_ID in self.values
 
     @property
     def picks_by_value(self) -> bool:
-        """Whether the record is found within a container by something that the read is not given."""
+        """Whether the record is picked out of a container by a value that the read is not given."""
         readback = self.read.readback
         return not {*names_in(readback.get("where"))} <= {*names_in(readback.get("arguments"))}
 
@@ -95,16 +97,22 @@ class Draft:
         }
         return {key: value for key, value in parts.items() if value}
 
+    def _own_marks(self) -> list[Sent]:
+        """The marked arguments that the read is not given, since it could merely repeat those."""
+        asked = [self.read.values[name] for name in names_in(self.read.readback.get("arguments"))]
+        marked = [each for each in self.write.sent if each.marked]
+        return [each for each in marked if argument(each, self.write) not in asked] or marked
+
     def _narrow(self, record: Json, ids: list[Value]) -> Json:
         """If the answer lists records, have the read pick this one by its id, or by a mark."""
-        marked = [argument(each, self.write) for each in self.write.sent if each.marked]
-        asked = [each.value for each in self.read.values.values()]
-        marks = [each.value for each in marked]
-        own = [mark for mark in marks if mark not in asked] or marks
+        marked = [argument(each, self.write) for each in self._own_marks()]
+        own = [each.value for each in marked]
         if any(value in own for path, value in walk(record) if "*" not in path):
             return record
         # Where the read's id names a container, something else must name the record within it.
-        known = [*filter(None, [self.read.values.get(RECORD_ID)]), *ids]
+        asked_id = self.read.values.get(RECORD_ID)
+        texts = [each for each in marked if isinstance(each.value, str)]
+        known = [asked_id, *texts, *ids] if asked_id else ids
         lists = [(p, x) for p, x in walk(record) if isinstance(x, list) and "*" not in p]
         items = [(path, _members(item)) for path, each in lists for item in each]
         shown = [mark for mark in own if mark in _within(record)]
@@ -167,7 +175,7 @@ class Draft:
         if _is_commonplace(sent) and not as_id:
             return "a boolean, a small number or a default could match by chance"
         if not places:
-            return "did not come back in a form that can be compared"
+            return None if located else "did not come back in a form that can be compared"
         best = (as_id or places)[0]
         if not sent.marked and not as_id and not self._is_unambiguous(value, places):
             return f"came back at {best.path}, but perhaps by chance"

@@ -8,12 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.exceptions import best_match
-from jsonschema.validators import validator_for
-from referencing import Registry
-from referencing.exceptions import Unresolvable
-
 from fourgate.core import ConfigError, Gap, Json, JsonObject, branches, look_up, nearest, split_path
 from fourgate.core.drift import Examples
 from fourgate.scan.draft.names import MAX_DEPTH, join, last_key, walk, whole_list, words
@@ -45,7 +39,7 @@ class Sent:
 
 
 class Write:
-    """One call's arguments. Raises ConfigError if arguments that the tool's schema accepts cannot be made."""
+    """One call's arguments. Raises ConfigError if none can be made that the schema accepts."""
 
     def __init__(self, schema: JsonObject, given: JsonObject, chance: random.Random) -> None:
         self._root, self._given, self._chance = schema, dict(given), chance
@@ -90,7 +84,9 @@ class Write:
     @property
     def unless(self) -> JsonObject:
         declared = self._members([self._root])
-        rehearsals = {name: True for name in declared if _REHEARSAL.fullmatch(" ".join(words(name)))}
+        rehearsals = {
+            name: True for name in declared if _REHEARSAL.fullmatch(" ".join(words(name)))
+        }
         # A grid is a spreadsheet's, which shows a formula's result in its place.
         return rehearsals | {each.path: {"pattern": "^="} for each in self.sent if each.is_grid}
 
@@ -198,7 +194,12 @@ class Write:
         forms = [form.ljust(shortest, form[-1])[:longest] for form in forms]
         if formatted := by_format.get(schema.get("format") or "".join(words(last_key(path))[-1:])):
             forms = [formatted]
-        elif "format" in schema and schema["format"] not in ("password", "textarea", "markdown"):
+        elif "format" in schema and schema["format"] not in (
+            "password",
+            "textarea",
+            "markdown",
+            "binary",
+        ):
             forms = []
         for text in forms:
             if Examples({"pattern": schema.get("pattern", "")}).accepts(text):

@@ -25,7 +25,9 @@ class ReadTools:
         if reply:
             candidates[:0] = learning.candidate_reads(self._call, self._tools, reply)[:6]
         # A search proves no absence.
-        found = (self._read(each, reply, ids) for each in candidates if not learning.is_search(each))
+        found = (
+            self._read(each, reply, ids) for each in candidates if not learning.is_search(each)
+        )
         return filter(None, found)
 
     def _read(

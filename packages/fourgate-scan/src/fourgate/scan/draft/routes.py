@@ -8,18 +8,13 @@ from urllib.parse import quote, unquote
 
 from fourgate.core import (
     ConfigError,
-    Json,
     JsonObject,
     ReadbackFile,
     fill,
-    is_write,
-    look_up,
-    nearest,
-    only_looks,
     validate_document,
 )
 from fourgate.scan.draft.brief import Brief
-from fourgate.scan.draft.names import is_id, likeness, nouns, words
+from fourgate.scan.draft.names import likeness, nouns, words
 from fourgate.scan.draft.values import Value
 
 MAX_ROUTES, MAX_IDS = 6, 6

@@ -1,13 +1,17 @@
 """The `mcp` read-back: what a read tool's response says."""
 
+import ast
 import json
 import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from typing import ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar, Literal, NamedTuple
+
+from pydantic import Field
 
 from fourgate.core import (
+    MIB,
     Attempt,
     DocumentReadback,
     Doubt,
@@ -27,6 +31,7 @@ from fourgate.core import (
     dumps_exactly,
     fill,
     loads_exactly,
+    look_up,
     names_in,
     says_it_is_cut,
     text_of,
@@ -46,6 +51,7 @@ class _Answer(NamedTuple):
 
     index: Index
     may_be_a_refusal: bool
+    says_missing: bool
 
 
 class McpReadback(DocumentReadback):
@@ -57,6 +63,8 @@ class McpReadback(DocumentReadback):
     tool: Name
     arguments: JsonObject = {}
     missing_text: Name | None = None
+    decode: bool = False
+    page_size: Annotated[int, Field(ge=1)] | None = None
 
     @property
     def locators(self) -> list[str]:
@@ -85,6 +93,9 @@ class McpReadback(DocumentReadback):
         outcome = await in_thread_if_large(
             partial(answer.index.judge, found, values), found, values
         )
+        lacks_it = outcome.reason in (Reason.FIELD_MISMATCH, Reason.READBACK_SHAPE_INVALID)
+        if answer.says_missing and lacks_it and not self._excludes:
+            return self.judge_missing()
         if answer.may_be_a_refusal and not (
             isinstance(outcome, Passed) and self._was_sent_a_refusal(values)
         ):
@@ -93,6 +104,10 @@ class McpReadback(DocumentReadback):
         if observed and all(isinstance(text, str) and says_it_is_cut(text) for text in observed):
             return Unknown(Reason.READBACK_INCOMPLETE, outcome.trace)
         return outcome
+
+    @property
+    def _excludes(self) -> bool:
+        return any(each.match == "excludes" for each in self.expected_fields.values())
 
     def _was_sent_a_refusal(self, values: Values) -> bool:
         """Whether the text that was written reads as a refusal, so that one is no surprise."""
@@ -118,8 +133,19 @@ class McpReadback(DocumentReadback):
         document = _document_in(result, texts)
         paged = bool(result.get("nextCursor")) or any(map(says_it_is_cut, texts))
         words = _lone_text(document)
+        if words and self.decode and (data := _data_in(words)) is not None:
+            document, words = data, None
+        says_missing = words is not None and self._says_missing([words[:200]])
+        if words is not None and self.decode:
+            if says_missing:
+                return Gap.ABSENT
+            raise Doubt(Reason.READBACK_UNCONFIRMED)
+        if self.page_size:
+            paths = [self.records] if self.records or self.where else [*self.expected_fields]
+            lists = (look_up(document, path) for path in paths)
+            paged |= any(isinstance(each, list) and len(each) >= self.page_size for each in lists)
         refuses = words is not None and self._refuses(words)
-        return _Answer(Index(self, document, paged=paged), refuses)
+        return _Answer(Index(self, document, paged=paged), refuses, says_missing)
 
     def _says_missing(self, texts: list[str]) -> bool:
         said = "\n".join(texts).lower()
@@ -135,6 +161,18 @@ def _document_in(result: JsonObject, texts: list[str]) -> Json:
             if isinstance(document := loads_exactly(text), dict | list):
                 return document
     return {"text": "\n".join(texts)}
+
+
+def _data_in(text: str) -> Json:
+    """The JSON or Python literal that a text is, or has after a heading. None if it has none."""
+    if start := re.match(r"(?:[^\n\[{]{0,100}:\s*)?(?=[\[{])", text):
+        with suppress(ValueError, RecursionError):
+            return loads_exactly(text[start.end() :])
+        # By way of JSON, so that a tuple becomes a list and nothing stranger gets through.
+        with suppress(ValueError, RecursionError, SyntaxError, TypeError, MemoryError):
+            if len(text) <= MIB:
+                return loads_exactly(json.dumps(ast.literal_eval(text[start.end() :].strip())))
+    return None
 
 
 def _lone_text(document: Json) -> str | None:
