@@ -30,7 +30,7 @@ def assert_one_note_saved_and_one_caught(output):
     assert "saved" in saved
     assert "[FOURGATE]" not in saved
     assert "[FOURGATE]" in dropped
-    assert "The write did not happen" in dropped
+    assert "did not find the record" in dropped
 
 
 def test_the_sdk_example_catches_the_dropped_note(example):

@@ -13,19 +13,20 @@ from fourgate.proxy._jsonrpc.message import object_at
 
 MAX_ITEMS_NAMED = 20
 
+# Each says what the read showed and no more: a model acts on it, and passes it on to the user.
 _STATE = {
-    Reason.RECORD_MISSING.value: "the record does not exist in the system of record. "
-    "The write did not happen.",
-    Reason.FIELD_MISMATCH.value: "the record exists and differs from what was sent, in: {fields}. "
-    "Do not create it again, which would make a duplicate.",
-    Reason.RECORD_PRESENT.value: "the record still exists in the system of record. "
-    "It was not removed.",
-    Reason.NOTHING_TO_CHANGE.value: "what it was asked to change, or some of it, did not exist "
-    "before the call, so that was not changed. Check the name or id, including its letter case.",
-    Reason.STATE_UNCHANGED.value: "nothing was saved: the system of record is as it was before the "
-    "call, and no new record exists.",
-    Reason.ERROR_AS_SUCCESS.value: "its reply, which follows, is an error. Take it that the write "
-    "did not happen and that no new record exists.",
+    Reason.RECORD_MISSING.value: "a read of the system of record did not find the record.",
+    Reason.FIELD_MISMATCH.value: "what was read back differs from what was sent, in: {fields}. "
+    "If the record exists, creating it again would make a duplicate.",
+    Reason.COLLATERAL_CHANGE.value: "what it was not asked to change differs from before the "
+    "call, in: {fields}. Repeating the call will not restore that.",
+    Reason.RECORD_PRESENT.value: "a read of the system of record still found what should be gone.",
+    Reason.NOTHING_TO_CHANGE.value: "a read before the call did not find what it was asked to "
+    "change, or not all of it. Check the name or id, including its letter case.",
+    Reason.STATE_UNCHANGED.value: "what was read back is as it was before the call.",
+    Reason.ROLLBACK_IGNORED.value: "what was written since BEGIN is still in the database.",
+    Reason.ERROR_AS_SUCCESS.value: "its reply, which follows, is an error. Nothing was read back, "
+    "so look for the record before you write it again.",
 }
 _OTHER_STATE = (
     "a check of the system of record failed ({reason}). "
@@ -48,7 +49,10 @@ def outcome_failed(
     if failed.items:
         numbers = ", ".join(str(position + 1) for position in failed.items[:MAX_ITEMS_NAMED])
         more = " and more" if len(failed.items) > MAX_ITEMS_NAMED else ""
-        state = f"for item {numbers}{more} of the batch {state} Leave any other items as they are."
+        # The reason is the first failed item's. The others may have failed in another way.
+        others = f" The check failed for items {numbers}{more}." if failed.items[1:] else ""
+        first = failed.items[0] + 1
+        state = f"for item {first} of the batch {state}{others} Leave any other items as they are."
     message = f"The tool reported success, but {state} {_RECOVERY[failed.recovery]}"
     evidence: JsonObject = {
         "reason_code": failed.reason,
