@@ -31,7 +31,7 @@ def test_a_fail_reaches_the_model_as_an_error(rig, enforce, stateless):
     verdict = verdict_in(result)
     assert (verdict["kind"], verdict["tool"]) == ("outcome_failed", "s/create")
     assert verdict["evidence"]["reason_code"] == "record_missing"
-    assert "does not exist" in verdict["message"]
+    assert "did not find the record" in verdict["message"]
     assert result["isError"] is True
     assert "structuredContent" not in result
     assert [block["text"] for block in result["content"][1:]] == ["Created.", '{"id": "7"}']
