@@ -1,0 +1,170 @@
+"""What guards share through the state folder: turns at a resource, and writes in doubt."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import anyio
+import mcp
+import pytest
+from mcp.client.stdio import stdio_client
+
+from fourgate.proxy import wrap
+from support.api import Reply
+from support.clients import parameters
+from support.programs import npm_bin
+from support.remote import Bridge, guard_command
+from support.rig import contract, eventually, read_lines, verdict_in
+
+MEMORY = "@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory"
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio"
+
+
+def state(name):
+    return sorted(Path(os.environ["FOURGATE_STATE_DIR"]).glob(f"{name}/*.json"))
+
+
+def taking_turns(rig, api):
+    api.records["/records/1"] = {"title": "A"}
+    keys = contract(api.url) | {"resources": ["{place}"]}
+    keys["extract"]["place"] = {"source": "arguments", "path": "place"}
+    return [*rig.protect(create=keys), "--mode", "enforce"]
+
+
+def places_seen(rig):
+    return [call["params"]["arguments"]["place"] for call in rig.seen("tools/call")]
+
+
+@pytest.mark.parametrize(("held", "wanted"), [("a", "a"), ("a", "a/b"), ("a/b", "a")])
+def test_a_write_waits_for_another_guards_turn_until_that_guard_is_killed(rig, api, held, wanted):
+    holder, waiter = (rig.start(*taking_turns(rig, api)) for _ in range(2))
+    holder.start_call(title="A", place=held, silent=True)
+    eventually(lambda: places_seen(rig))
+    waiter.call(title="A", place="a2")
+    waiting = waiter.start_call(title="A", place=wanted)
+    eventually(lambda: len(state("turns")) == 2)
+    waiter.ask("ping")
+    assert places_seen(rig) == [held, "a2"]
+    holder.process.kill()
+    assert verdict_in(waiter.reply_to(waiting)["result"]) is None
+    assert waiter.close() == 0
+    assert state("turns") == []
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it suspends a process")
+def test_a_guard_that_is_stuck_in_its_turn_is_passed(rig, api):
+    holder, waiter = (rig.start(*taking_turns(rig, api)) for _ in range(2))
+    holder.start_call(title="A", place="a", silent=True)
+    eventually(lambda: places_seen(rig))
+    holder.process.send_signal(signal.SIGSTOP)
+    try:
+        assert verdict_in(waiter.call(title="A", place="a")) is None
+        assert eventually(lambda: not state("turns"))
+    finally:
+        holder.process.kill()
+
+
+def test_with_no_usable_state_folder_writes_still_go_through(rig, api):
+    (rig.folder / "a-file").touch()
+    guard = rig.start(*taking_turns(rig, api), env={"FOURGATE_STATE_DIR": f"{rig.folder}/a-file"})
+    assert [verdict_in(guard.call(title="A", place="a")) for _ in range(2)] == [None] * 2
+    assert guard.close() == 0
+    assert guard.stderr.count("within this guard only") == 1
+
+
+@pytest.mark.real
+@pytest.mark.parametrize(("guards", "writes"), [(4, 50), (10, 1)])
+def test_guards_on_one_memory_file_lose_no_write(rig, guards, writes):
+    file, server = rig.folder / "memory.jsonl", [str(npm_bin(*MEMORY))]
+
+    def session(number):
+        flags = ["--pack", "memory", "--mode", "enforce"]
+        guard = rig.start(*flags, server=server, env={"MEMORY_FILE_PATH": str(file)})
+        for n in range(writes):
+            entity = {"name": f"{number}-{n}", "entityType": "note", "observations": []}
+            guard.start_call("create_entities", entities=[entity])
+        assert not any(guard.receive()["result"].get("isError") for _ in range(writes))
+        return guard.close()
+
+    with ThreadPoolExecutor(guards) as pool:
+        assert [*pool.map(session, range(guards))] == [0] * guards
+    assert len({entity["name"] for entity in read_lines(file)}) == guards * writes
+    assert "fail" not in {status for status, _ in rig.outcomes()}
+
+
+@pytest.mark.parametrize("ending", ["killed", "terminated", "server dies", "client dies"])
+def test_a_write_in_doubt_is_not_repeated_unawares_through_a_new_guard(rig, ending):
+    arguments = {"title": "private-value", "silent": True}
+    first = rig.start("--mode", "enforce")
+    first.start_call(**arguments)
+    eventually(lambda: rig.seen("tools/call"))
+    {
+        "killed": first.process.kill,
+        "terminated": first.process.terminate,
+        "server dies": lambda: first.send("ping", {"exit": 1}),
+        "client dies": first.process.stdin.close,
+    }[ending]()
+    first.process.wait(60)
+    [entry] = state("retries")
+    assert "private-value" not in entry.read_text()
+
+    notice = verdict_in(rig.start("--mode", "enforce").call(**arguments))
+    assert (notice["kind"], len(rig.seen("tools/call"))) == ("possible_duplicate", 1)
+    rig.start("--mode", "enforce").start_call(**arguments)
+    assert eventually(lambda: len(rig.seen("tools/call")) == 2)
+
+
+def test_a_write_that_was_answered_is_forgotten_even_if_its_guard_is_killed_at_once(rig):
+    for _ in range(2):
+        guard = rig.start("--mode", "enforce")
+        assert verdict_in(guard.call(title="A")) is None
+        guard.process.kill()
+    assert (len(rig.seen("tools/call")), state("retries")) == (2, [])
+
+
+@pytest.mark.anyio
+@pytest.mark.parametrize("path", ["stdio", "url", "wrap"])
+async def test_a_timeout_and_a_retry_from_the_official_client_make_one_write(rig, api, path):
+    """The server makes the write at once, and never gets round to saying so."""
+    keys = contract(api.url)
+    keys["extract"]["record_id"] = {"source": "arguments", "path": "title"}
+    _, contracts = rig.protect(create=keys)
+    api.answer = lambda _: api_reply(rig)
+    flags = ["--contracts", contracts, "--mode", "enforce"]
+    with Bridge(rig) as bridge:
+        command = {
+            "stdio": rig.command(*flags),
+            "url": guard_command(rig, bridge.url, *flags),
+            "wrap": rig.server,
+        }[path]
+        async with mcp.Client(stdio_client(parameters(command))) as client:
+            if path == "wrap":
+                wrap(client, server="s", contracts=contracts, mode="enforce", pins=rig.pins)
+            arguments = {"title": "A", "silent": True}
+            async with anyio.create_task_group() as first_try:
+                first_try.start_soon(client.call_tool, "create", arguments)
+                await anyio.to_thread.run_sync(eventually, lambda: rig.seen("tools/call"))
+                first_try.cancel_scope.cancel()
+            retry = await client.call_tool("create", arguments)
+    assert "already_written" in retry.content[0].text
+    assert len(rig.seen("tools/call")) == 1
+
+
+def api_reply(rig):
+    return Reply(200, {"title": "A"}) if rig.seen("tools/call") else Reply(404)
+
+
+@pytest.mark.anyio
+async def test_a_slow_servers_first_result_answers_the_official_clients_retry(rig):
+    async with mcp.Client(stdio_client(parameters(rig.command("--mode", "enforce")))) as client:
+        await client.call_tool("create", {"title": "first, so that the gate has its list"})
+        arguments = {"title": "A", "delay": 3}
+        with pytest.raises(mcp.MCPError, match="timed out"):
+            await client.call_tool("create", arguments, read_timeout_seconds=1)
+        retry = await client.call_tool("create", arguments)
+    assert (retry.content[0].text, len(rig.seen("tools/call"))) == ("Created.", 2)
