@@ -2,6 +2,7 @@
 
 import random
 from base64 import b64encode
+from datetime import datetime
 
 import openpyxl
 import pytest
@@ -21,7 +22,7 @@ VALUES = [
     *(text[:30_000] for text in TEXTS),
     *(0, -7, 10**15 - 1, 0.1 + 0.2, 1e-300, 2.5e21, True, False, None, "00123", "#N/A", "_x000D_"),
     *("2027-03-01", "2027-03-01T09:30", "2027-03-01T09:30:15.25", "1900-02-01", "1850-01-01"),
-    *("=1+1", "=sum( C2:C3 )", '=CONCAT("a b", 1)', "=LET(x, 2, x*3)", '=$C$2&"é"'),
+    *("=1+1", "=sum( C2:C3 )", '=CONCAT("a b", 1)', "=LET(x, 2, x*3)", "=SUM(H1#)", '=$C$2&"é"'),
 ]
 STYLES = [
     {"bold": True, "fill_color": "#ffee99", "font_color": "1F4E78"},
@@ -89,7 +90,9 @@ def contents(name, rng):
         "write_range",
         {**data, "at": "H1", "rows": [["=SEQUENCE(2)", "a,7,1.5"], [None, '"b,c",d']]},
     )
-    key = rng.choice([{"column": "region"}, {"column": "B", "order": "descending"}])
+    key = rng.choice(
+        [{"column": "region"}, {"column": "Name"}, {"column": "B", "order": "descending"}]
+    )
     order = [key, {"column": "Cost"}]
     yield "sort_range", {**data, "range": "A1:D6", "sort_by": order}
     yield "format_range", {**data, "range": "A1:E2", "style": rng.choice(STYLES)}
@@ -99,6 +102,7 @@ def contents(name, rng):
     for area, transform in [
         ("A1:D6", {"operation": "remove_duplicates", "columns": ["Name"]}),
         ("I1:I2", {"operation": "text_to_columns", "delimiters": ["comma"]}),
+        ("I2", {"operation": "text_to_columns", "fixed_widths_chars": [1, 1]}),
         ("D5:D8", {"operation": "fill", "direction": "down"}),
         ("J1:N1", {"operation": "fill", "direction": "right", "series": "linear", "step": 0.1}),
     ]:
@@ -229,6 +233,18 @@ def test_a_value_that_the_server_changes_fails(pack, value):
         pack.call("write_range", {**sheet, "at": "A1", "rows": [[value]]}) == "fail field_mismatch"
     )
     assert pack.outcome.mismatched_fields == ("rows",)
+
+
+def test_what_saving_rounds_in_other_cells_is_no_failure(pack, folder):
+    made = openpyxl.Workbook()
+    for n in (3, 1, 2):
+        made.active.append([n, datetime(2027, 3, n, 9, 30, 15, 123456), n / 7])
+    made.save(folder / "rounded.xlsx")
+    sheet = {"path": "rounded.xlsx", "sheet": "Sheet"}
+    order = {"range": "A1:C3", "sort_by": [{"column": "A"}], "has_header": False}
+    assert pack.call("sort_range", sheet | order) == PASS
+    style = {"font_size": "12", "bold": "true"}
+    assert pack.call("format_range", {**sheet, "range": "A1", "style": style}) == PASS
 
 
 def test_a_replacement_that_admits_to_no_match_is_no_failure(pack):

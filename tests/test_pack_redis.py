@@ -13,7 +13,7 @@ from fourgate.core import Overlap, is_write
 from fourgate.verify import resources_of
 from support.pack_coverage import assert_pack_accounts_for
 from support.programs import conda_bin, pypi_bin
-from support.rig import eventually
+from support.rig import FOURGATE, eventually, read_lines
 from support.stores import PASS, TEXTS, arguments_of, backend, checked, free_port, started
 
 pytestmark = pytest.mark.real
@@ -22,9 +22,9 @@ NEED_MODULES = {"json_set", "json_del", "create_vector_index_hash"}
 
 
 @contextmanager
-def redis_server(url):
+def redis_server(*flags):
     program = pypi_bin(["redis-mcp-server==0.5.1", "mcp==1.30.0"], "redis-mcp-server")
-    launch = [str(program), "--url", url]
+    launch = [str(program), *flags]
     with started(launch, MCP_DOCS_SEARCH_URL="") as server:
         yield launch, server
 
@@ -42,7 +42,7 @@ def running(port):
     with Redis("127.0.0.1", port) as admin:
         admin.execute_command("ACL SETUSER agent on >agent-secret ~* +@all")
         admin.execute_command("ACL SETUSER reader on >p@ss ~* +@read +@connection +info")
-    with redis_server(f"redis://agent:agent-secret@127.0.0.1:{port}/3") as running:
+    with redis_server("--url", f"redis://agent:agent-secret@127.0.0.1:{port}/3") as running:
         yield running
 
 
@@ -92,11 +92,8 @@ def each_tool(name, rng):
 
 
 def test_the_pack_accounts_for_each_write_tool_and_argument(pack):
-    tools = [tool for tool in pack.server.tools if tool["name"] in pack.contracts.tools]
-    others = {tool["name"] for tool in filter(is_write, pack.server.tools)} - {
-        *pack.contracts.tools
-    }
-    print(others)
+    covered = pack.contracts.tools
+    tools = [tool for tool in pack.server.tools if is_write(tool) or tool["name"] in covered]
     assert_pack_accounts_for("redis", tools, compared_in_code=arguments_of("redis"))
 
 
@@ -158,6 +155,12 @@ def test_a_job_that_a_worker_takes_at_once_is_not_a_lost_push(pack, redis):
     assert found == "unknown effect_unclear"
     added = {"key": "s", "fields": {"a": "1"}}
     found = pack.call("xadd", added, meanwhile=lambda: redis.xtrim("s", 0, approximate=False))
+    assert found == "unknown effect_unclear"
+
+
+def test_a_cache_that_fills_itself_again_is_not_a_lost_delete(pack, redis):
+    redis.set("k", "v", ex=500)
+    found = pack.call("delete", {"key": "k"}, meanwhile=lambda: redis.set("k", "v", ex=600))
     assert found == "unknown effect_unclear"
 
 
@@ -228,6 +231,37 @@ def test_a_wrong_password_is_unknown_and_is_not_shown(running, redis, port):
         assert "secret" not in repr(pack.outcome.trace)
 
 
+def test_a_guard_checks_pushes_that_come_at_once_and_keeps_the_password(running, redis, tmp_path):
+    log = tmp_path / "log.jsonl"
+    flags = ["--pack", "redis", "--mode", "enforce", "--evidence", "--log", str(log)]
+    state = {"FOURGATE_STATE_DIR": str(tmp_path), "MCP_DOCS_SEARCH_URL": ""}
+    with started([*FOURGATE, "guard", *flags, "--", *running[0]], **state) as guard:
+        guard.call("set", {"key": "k", "value": "v"})  # the first check may wait for imports
+        guard.call_at_once("rpush", [{"name": "l", "value": "Error: file not found"}] * 5)
+        guard.call("lpop", {"name": "l"})
+        refused = guard.call("rpush", {"name": "k", "value": "v"})
+    statuses = [record["status"] for record in read_lines(log) if "status" in record]
+    assert statuses[1:] == [*["pass"] * 6, "fail"]
+    assert "error_as_success" in refused["result"]["content"][0]["text"]
+    assert not any(b"agent-secret" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
+
+
+def test_a_cluster_is_read_through_its_own_client(tmp_path):
+    port = free_port()
+    command = [conda_bin("redis-server=8.8.0", "redis-server"), "--bind", "127.0.0.1"]
+    cluster = ["--port", port, "--cluster-enabled", "yes", "--cluster-port", free_port()]
+    cluster += ["--cluster-announce-ip", "127.0.0.1"]
+    with backend([*command, *cluster], port, tmp_path), Redis("127.0.0.1", port) as node:
+        node.execute_command("CLUSTER ADDSLOTSRANGE", 0, 16383)
+        eventually(lambda: node.cluster("INFO")["cluster_state"] == "ok")
+        with (
+            redis_server("--port", str(port), "--cluster-mode") as running,
+            checked("redis", *running) as pack,
+        ):
+            for tool, arguments in each_tool("{slot}", random.Random(4)):
+                assert pack.call(tool, arguments) == PASS, tool
+
+
 def test_json_documents_against_a_stand_in_for_the_module():
     def calls(name):
         document = json.dumps({"a": [1, 1, 2], "b": {"c": True}})
@@ -241,6 +275,6 @@ def test_json_documents_against_a_stand_in_for_the_module():
         fake.daemon_threads = True
         threading.Thread(target=fake.serve_forever, daemon=True).start()
         url = f"redis://127.0.0.1:{fake.server_address[1]}"
-        with redis_server(url) as running, checked("redis", *running) as pack:
+        with redis_server("--url", url) as running, checked("redis", *running) as pack:
             pack.assert_each_is_caught(calls("first"), calls("second"))
         fake.shutdown()

@@ -66,7 +66,7 @@ def backend(command, port, folder):
 
 
 class Server:
-    """The least client that will do: one request at a time, with numbers sent digit for digit."""
+    """The least client that will do: it sends numbers digit for digit."""
 
     def __init__(self, process):
         self._process = process
@@ -77,11 +77,21 @@ class Server:
 
     def request(self, method, **params):
         self._send(id=1, method=method, params=params)
-        messages = map(json.loads, self._process.stdout)
-        return next(message for message in messages if "method" not in message)
+        return self._next_response()
 
     def call(self, tool, arguments):
         return self.request("tools/call", name=tool, arguments=arguments)
+
+    def call_at_once(self, tool, calls):
+        for number, arguments in enumerate(calls):
+            self._send(
+                id=number, method="tools/call", params={"name": tool, "arguments": arguments}
+            )
+        return [self._next_response() for _ in calls]
+
+    def _next_response(self):
+        messages = map(json.loads, self._process.stdout)
+        return next(message for message in messages if "method" not in message)
 
     def _send(self, **message):
         self._process.stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")

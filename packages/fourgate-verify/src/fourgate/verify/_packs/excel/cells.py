@@ -134,10 +134,11 @@ def holds(wanted: Any, found: Any, epoch: datetime) -> bool:
         return isinstance(found, str) and _line_feeds(wanted) == _line_feeds(found)
     if not (is_number(wanted) and is_number(found)):
         return wanted is found
+    if isinstance(wanted, Day) or isinstance(found, Day):
+        return math.isclose(wanted, found, rel_tol=0, abs_tol=2e-8)
     if isinstance(wanted, int):
         return Decimal(wanted) == Decimal(repr(found))
-    # Excel keeps 15 digits of a fraction.
-    return math.isclose(wanted, found, rel_tol=1e-14, abs_tol=2e-8 * isinstance(wanted, Day))
+    return math.isclose(wanted, found, rel_tol=1e-14)  # Excel keeps 15 digits of a fraction
 
 
 def is_number(value: Any) -> bool:
@@ -167,8 +168,9 @@ def _readings(typed: Typed, epoch: datetime) -> Iterator[Any]:
 
 
 def plain_formula(text: str) -> str:
-    """Without the prefixes that a file puts before newer functions and their parameters."""
-    return re.sub(r"(?i)_xl(fn|ws|pm|eta|op)\.", "", text)
+    """As a person writes it. A file has prefixes for newer functions, and a function for `A1#`."""
+    text = re.sub(r"(?i)_xl(fn|ws|pm|eta|op)\.", "", text)
+    return re.sub(r"ANCHORARRAY\(([^()]*)\)", r"\1#", text)
 
 
 def is_same_formula(wanted: str | None, found: str | None) -> bool:

@@ -13,6 +13,7 @@ from fourgate.core import Failed, JsonObject, Mismatch, Outcome, Reason, Unknown
 from fourgate.verify._packs.excel.cells import (
     WHOLE_SHEET,
     Area,
+    Day,
     Formula,
     Grid,
     Place,
@@ -35,7 +36,7 @@ from fourgate.verify._packs.excel.edits import (
     unclear,
     verdict_on_cells,
 )
-from fourgate.verify._packs.excel.formats import rules_on, verdict_on_styles
+from fourgate.verify._packs.excel.formats import merges_in, rules_on, verdict_on_styles
 from fourgate.verify._packs.excel.workbook import Sheet, each
 from fourgate.verify._packs.stores import Reply, verdict_on, verdict_on_no_match
 
@@ -123,6 +124,7 @@ class CopyRange(SheetEdit):
     def plan(self, files: Files) -> tuple[Grid, Grid]:
         source = self.open(files)
         values, styles = source.values(self.range), source.styles(self.range)
+        merged = [area for area in merges_in(source) if area.overlaps(self.range)]
         wanted_values, wanted_styles = {}, {}
         for origin in values if self.skip_blanks else self.range.places():
             offsets = [origin[0] - self.range.top, origin[1] - self.range.left]
@@ -134,7 +136,7 @@ class CopyRange(SheetEdit):
                 wanted_values[place] = (
                     moved(value) if self.transpose else pasted(value, origin, place)
                 )
-            if self.paste in ("all", "formats"):
+            if self.paste in ("all", "formats") and not any(m.covers(origin) for m in merged):
                 wanted_styles[place] = styles.get(origin, files.book.styles[0])
         return wanted_values, wanted_styles
 
@@ -169,11 +171,11 @@ class ReplaceCells(Edit):
 
     def _texts(self, sheet: Sheet) -> dict[Place, str]:
         """What is searched. Dates, truth values, errors and array formulas are left alone."""
-        texts, dates = {}, sheet.dates()
+        texts = {}
         for place, value in sheet.values().items():
             if isinstance(value, str):
                 texts[place] = value
-            elif is_number(value) and place not in dates:
+            elif is_number(value) and not isinstance(value, Day):
                 texts[place] = str(int(value) if value == int(value) else value)
             elif isinstance(value, Formula) and value.text and self.in_formulas:
                 texts[place] = f"={plain_formula(value.text)}"
@@ -246,9 +248,7 @@ class ExportCsv(SheetEdit):
     def compare(self, files: Files, plan: None, reply: Reply) -> Outcome:
         """Compares texts and plain numbers. How the others are spelled is the server's choice."""
         records = _records(files.content(self.csv_path), self.encoding, self.delimiter)
-        sheet = self.open(files)
-        area = self.range or WHOLE_SHEET
-        values, dates = sheet.values(area), sheet.dates(area)
+        values = self.open(files).values(self.range or WHOLE_SHEET)
         fields = _from_corner(Area.of(reported(reply, "range")), records)
         wrong = []
         for place, value in values.items():
@@ -256,7 +256,7 @@ class ExportCsv(SheetEdit):
             if isinstance(value, str) and not self.formatted:
                 is_escaped = self.escape_formulas and field[:1] == "'" and field[1:] == value
                 is_right = is_escaped or holds(value, field, files.book.epoch)
-            elif is_number(value) and not self.formatted and place not in dates:
+            elif is_number(value) and not self.formatted and not isinstance(value, Day):
                 is_right = bool(field) and math.isclose(float(field), value, rel_tol=1e-9)
             else:
                 continue

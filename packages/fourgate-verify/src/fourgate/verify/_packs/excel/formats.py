@@ -1,5 +1,6 @@
 """Writes to how a sheet looks: styles, merges, rules and layout."""
 
+import json
 import re
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping
@@ -21,8 +22,17 @@ def _rgb(color: str | None) -> str | None:
 
 def settings_differences(argument: str, sent: JsonObject, found: JsonObject) -> list[Mismatch]:
     """Where an object of options is not as the file has it. `found` has a path for each."""
-    wanted = {path: v for path in found if not isinstance(v := look_up(sent, path), Gap)}
+    wanted = _options(sent, found)
     return [m._replace(path=f"{argument}.{m.path}") for m in differences(wanted, found)]
+
+
+def _options(sent: JsonObject, like: JsonObject) -> JsonObject:
+    """What was sent for each path of `like`. To the server, "12" is 12 where a number belongs."""
+    options = {path: v for path in like if not isinstance(v := look_up(sent, path), Gap)}
+    for path, value in options.items():
+        if isinstance(value, str) and isinstance(like[path], int | float):
+            options[path] = json.loads(value.lower())
+    return options
 
 
 def verdict_on_styles(sheet: Sheet, wanted: Mapping[Place, JsonObject]) -> Outcome:
@@ -51,9 +61,9 @@ class FormatRange(SheetEdit):
     style: JsonObject
 
     def compare(self, files: Files, plan: None, reply: Reply) -> Outcome:
-        style = {key: self.style.get(key) for key in files.book.styles[0]}
+        style = _options(self.style, files.book.styles[0])
         style |= {key: _rgb(value) for key, value in style.items() if key.endswith("_color")}
-        if style["border_style"] in (None, "none"):
+        if style.get("border_style") in (None, "none"):
             style["border_color"] = None
         return verdict_on_styles(self.open(files), dict.fromkeys(self.range.places(), style))
 

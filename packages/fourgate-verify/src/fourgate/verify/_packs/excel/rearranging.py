@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from itertools import accumulate, pairwise
 from typing import Any
@@ -51,6 +52,12 @@ def _rank(value: Any) -> tuple[int, Any]:
     return (0 if is_number(value) else 2), value
 
 
+def _unaccented(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    return "".join(c for c in unicodedata.normalize("NFD", value) if not unicodedata.combining(c))
+
+
 class SortRange(SheetEdit):
     range: Reference
     sort_by: list[JsonObject]
@@ -84,9 +91,10 @@ def _is_in_order(
             return second is None
         if _rank(first) == _rank(second):
             continue
-        if (_rank(first) < _rank(second)) != (order == "descending"):
+        low, high = (second, first) if order == "descending" else (first, second)
+        if _rank(_unaccented(low)) <= _rank(_unaccented(high)):
             return True
-        # Accents, hyphens and other signs have an order of Excel's own.
+        # Hyphens and other signs have an order of Excel's own.
         if any(isinstance(t, str) and re.search("[^A-Za-z0-9 ]", t) for t in (first, second)):
             raise unclear()
         return False
@@ -133,7 +141,7 @@ class Transform(BaseModel):
     def _fields(self, text: str) -> list[str]:
         if self.fixed_widths_chars:
             cuts = [0, *accumulate(self.fixed_widths_chars), None]
-            return [text[start:end].strip() for start, end in pairwise(cuts) if text[start:end]]
+            return [text[start:end] for start, end in pairwise(cuts) if text[start:end]]
         signs = [{**DELIMITERS, "space": " "}.get(each, each) for each in self.delimiters or []]
         if self.text_qualifier and self.text_qualifier in text:
             if len(signs) != 1 or self.merge_delimiters or "\n" in text or "\r" in text:

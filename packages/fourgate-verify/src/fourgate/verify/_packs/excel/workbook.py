@@ -24,6 +24,7 @@ from fourgate.core import MIB, JsonObject, LastingDoubt, Reason
 from fourgate.verify._packs.excel.cells import (
     WHOLE_SHEET,
     Area,
+    Day,
     Formula,
     Grid,
     Place,
@@ -35,6 +36,7 @@ MAX_FILE = 128 * MIB
 MAX_PART = 256 * MIB  # unpacked
 MAX_PARSED = 24 * MIB
 
+_MILLISECONDS_A_DAY = 86_400_000
 _ROWS_BEGIN = re.compile(rb"<(?:\w+:)?sheetData\s*>")
 _ROW = re.compile(rb"""<(?:\w+:)?row(?=[\s/>])(?:[^>]*?\sr=["'](\d+))?""")
 _ARRAY = re.compile(rb'''t="array"[^>]*?ref="([A-Z\d:]+)"|ref="([A-Z\d:]+)" t="array"''')
@@ -137,30 +139,50 @@ class Workbook:
         return [s for name in self.related(self._name, "sharedStrings") for s in self.part(name)]
 
     @cached_property
+    def _style_sheet(self) -> Element:
+        return self.part(self.related(self._name, "styles")[0])
+
+    @cached_property
+    def _number_formats(self) -> list[str]:
+        """The number format of each style."""
+        own = each(self._style_sheet, "numFmts/numFmt")
+        codes = {
+            **BUILTIN_FORMATS,
+            **{int(f.attrib["numFmtId"]): f.attrib["formatCode"] for f in own},
+        }
+        styles = each(self._style_sheet, "cellXfs/xf")
+        return [codes.get(int(style.get("numFmtId", 0)), "General") for style in styles]
+
+    @cached_property
+    def date_styles(self) -> set[int]:
+        """The styles that show a number as a date or a time."""
+        return {at for at, code in enumerate(self._number_formats) if is_date_format(code)}
+
+    @cached_property
     def styles(self) -> list[JsonObject]:
         """Each style that a cell can have, under the names that `format_range` uses."""
-        root = self.part(self.related(self._name, "styles")[0])
+        root = self._style_sheet
         fonts, fills, borders = ([*each(root, f"{k}s/{k}")] for k in ("font", "fill", "border"))
-        own = {int(f.attrib["numFmtId"]): f.get("formatCode") for f in each(root, "numFmts/numFmt")}
         return [
             {
                 **_font(fonts[int(style.get("fontId", 0))]),
                 **_border(borders[int(style.get("borderId", 0))]),
                 "fill_color": _color(fills[int(style.get("fillId", 0))], "patternFill/fgColor"),
-                "number_format": {**BUILTIN_FORMATS, **own}.get(int(style.get("numFmtId", 0))),
+                "number_format": code,
                 "horizontal_alignment": attribute(style, "alignment", "horizontal", "general"),
                 "vertical_alignment": attribute(style, "alignment", "vertical", "bottom"),
                 "wrap_text": is_on(attribute(style, "alignment", "wrapText")),
                 "locked": is_on(attribute(style, "protection", "locked", "1")),
                 "formula_hidden": is_on(attribute(style, "protection", "hidden")),
             }
-            for style in each(root, "cellXfs/xf")
+            for style, code in zip(each(root, "cellXfs/xf"), self._number_formats, strict=True)
         ]
 
 
-def _color(root: Element, path: str) -> str | None:
-    rgb: str | None = attribute(root, path, "rgb")
-    return rgb and rgb[-6:].upper()
+def _color(root: Element, path: str) -> str:
+    """As RRGGBB, or empty for none and for a theme's."""
+    rgb: str = attribute(root, path, "rgb", "")
+    return rgb[-6:].upper()
 
 
 def _font(font: Element) -> JsonObject:
@@ -184,8 +206,8 @@ def _border(border: Element) -> JsonObject:
     styles = {attribute(border, side, "style", "none") for side in sides}
     colors = {_color(border, f"{side}/color") for side in sides}
     return {
-        "border_style": styles.pop() if len(styles) == 1 else None,
-        "border_color": colors.pop() if len(colors) == 1 else None,
+        "border_style": styles.pop() if len(styles) == 1 else "mixed",
+        "border_color": colors.pop() if len(colors) == 1 else "mixed",
     }
 
 
@@ -259,12 +281,6 @@ class Sheet:
         styles = self.book.styles
         return {place: styles[int(c.get("s", 0))] for place, c in self._elements(area).items()}
 
-    def dates(self, area: Area = WHOLE_SHEET) -> set[Place]:
-        """The cells whose numbers are shown as dates or times."""
-        codes = {style["number_format"] for style in self.book.styles}
-        dated = {code for code in codes if code and is_date_format(code)}
-        return {p for p, style in self.styles(area).items() if style["number_format"] in dated}
-
     def _value(self, cell: Element) -> Any:
         members = {child.tag.rpartition("}")[2]: child for child in cell}
         if "f" in members:
@@ -280,4 +296,7 @@ class Sheet:
             return day_of(text, self.book.epoch)
         if kind == "b":
             return is_on(text)
-        return int(text) if text.lstrip("-").isdecimal() else float(text)
+        # The server saves every cell anew: a date to the millisecond, and a fraction to 16 digits.
+        if int(cell.get("s", 0)) in self.book.date_styles:
+            return Day(round(float(text) * _MILLISECONDS_A_DAY) / _MILLISECONDS_A_DAY)
+        return int(text) if text.lstrip("-").isdecimal() else float(f"{float(text):.16g}")

@@ -205,7 +205,8 @@ class UpdateMany(FilteredWrite):
             return Unknown(Reason.EFFECT_UNCLEAR)
         if wrong and is_untouched:
             return Failed(Reason.STATE_UNCHANGED, trace=verdict_on(wrong).trace)
-        if wrong and self.adds_up:  # another program may have counted or pushed too
+        # Another program may have counted too, or have changed which documents match.
+        if wrong and (self.adds_up or reply.fields.get("matchedCount") != len(matched)):
             return Unknown(Reason.EFFECT_UNCLEAR)
         if not wrong and len(pairs) < len(matched):  # some have gone since
             return Unknown(Reason.EFFECT_UNCLEAR)

@@ -87,11 +87,18 @@ class Set(KeyWrite):
 
 
 class Delete(Removal):
-    def look(self, keys: Keys) -> bool:
-        return bool(keys.ask("EXISTS", self.name))
+    def look(self, keys: Keys) -> Any:
+        return _outline(keys, self.name)
 
     def says_removed(self, reply: str) -> bool:
         return not reply.startswith("Key ")
+
+    def compare(self, keys: Keys, before: Sighting, after: Sighting, reply: Reply) -> Outcome:
+        # An application fills its cache again as soon as it misses a key.
+        is_new = after.held != before.held or after.milliseconds_left > before.milliseconds_left
+        if after.exists and is_new:
+            raise LastingDoubt(Reason.EFFECT_UNCLEAR)
+        return super().compare(keys, before, after, reply)
 
 
 class Expire(KeyWrite):
