@@ -102,7 +102,7 @@ def contents(name, rng):
     for area, transform in [
         ("A1:D6", {"operation": "remove_duplicates", "columns": ["Name"]}),
         ("I1:I2", {"operation": "text_to_columns", "delimiters": ["comma"]}),
-        ("I2", {"operation": "text_to_columns", "fixed_widths_chars": [1, 1]}),
+        ("A21", {"operation": "text_to_columns", "fixed_widths_chars": [1, 2]}),
         ("D5:D8", {"operation": "fill", "direction": "down"}),
         ("J1:N1", {"operation": "fill", "direction": "right", "series": "linear", "step": 0.1}),
     ]:

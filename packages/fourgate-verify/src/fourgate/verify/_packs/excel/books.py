@@ -18,6 +18,8 @@ def _top_of(sheet: Sheet) -> Grid:
 
 
 class CreateWorkbook(Edit):
+    """Makes an empty workbook, perhaps in the place of another."""
+
     sheets: list[str] | None = None
 
     def compare(self, files: Files, plan: None, reply: Reply) -> Outcome:
@@ -29,6 +31,8 @@ class CreateWorkbook(Edit):
 
 
 class ImportWorkbook(Edit):
+    """Stores a workbook that comes with the call."""
+
     content_base64: str
 
     def compare(self, files: Files, plan: None, reply: Reply) -> Outcome:
@@ -58,6 +62,8 @@ class SheetListEdit(Edit):
 
 
 class CreateSheet(SheetListEdit):
+    """Adds an empty sheet."""
+
     new_name: str
     position: int | None = None
 
@@ -74,6 +80,8 @@ class CreateSheet(SheetListEdit):
 
 
 class RenameSheet(SheetListEdit):
+    """Renames a sheet."""
+
     sheet: str
     new_name: str
 
@@ -88,6 +96,8 @@ class RenameSheet(SheetListEdit):
 
 
 class DeleteSheet(SheetListEdit):
+    """Deletes a sheet."""
+
     sheet: str
 
     def compare(self, files: Files, plan: list[str], reply: Reply) -> Outcome:
@@ -97,6 +107,8 @@ class DeleteSheet(SheetListEdit):
 
 
 class CopySheet(SheetEdit):
+    """Copies a sheet to a new one."""
+
     new_name: str
 
     def plan(self, files: Files) -> Grid:
@@ -108,7 +120,9 @@ class CopySheet(SheetEdit):
         return verdict_on_cells("sheet", files.book.sheet(self.new_name), plan)
 
 
-class DeleteName(Edit):
+class NameEdit(Edit):
+    """A write to a defined name, of the workbook or of one sheet."""
+
     name: str
     sheet: str | None = None
 
@@ -121,11 +135,17 @@ class DeleteName(Edit):
         key = (self.name, scope)
         return next((n.text for n in names if (n.get("name"), n.get("localSheetId")) == key), None)
 
+
+class DeleteName(NameEdit):
+    """Deletes a defined name."""
+
     def compare(self, files: Files, plan: str | None, reply: Reply) -> Outcome:
         return verdict_on_removal(was_there=bool(plan), is_there=bool(self.plan(files)))
 
 
-class SetName(DeleteName):
+class SetName(NameEdit):
+    """Defines a name, perhaps anew."""
+
     refers_to: str
 
     def compare(self, files: Files, plan: str | None, reply: Reply) -> Outcome:
@@ -136,6 +156,8 @@ class SetName(DeleteName):
 
 
 class SetSettings(Edit):
+    """Sets any of a workbook's properties and calculation options."""
+
     settings: JsonObject
 
     def compare(self, files: Files, plan: None, reply: Reply) -> Outcome:

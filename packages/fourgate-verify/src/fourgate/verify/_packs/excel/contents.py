@@ -57,6 +57,8 @@ def _from_corner(at: Area, rows: list[list[Any]]) -> Grid:
 
 
 class WriteRange(SheetEdit):
+    """Writes a block of values, and makes links of some."""
+
     at: Reference
     rows: list[list[str | bool | int | float | None]]
     links: list[JsonObject] = []
@@ -84,6 +86,8 @@ class WriteRange(SheetEdit):
 
 
 class ClearRange(SheetEdit):
+    """Takes the values, formats or rules off a range."""
+
     range: Reference
     clear: str = "contents"
 
@@ -114,6 +118,8 @@ def pasted(value: Any, origin: Place, destination: Place) -> Any:
 
 
 class CopyRange(SheetEdit):
+    """Pastes a range's values, formats or both in another place."""
+
     range: Reference
     at: Reference
     to_sheet: str | None = None
@@ -148,6 +154,8 @@ class CopyRange(SheetEdit):
 
 
 class ReplaceCells(Edit):
+    """Replaces a text in every cell, and reads the result as if it were typed in."""
+
     query: str
     replacement: str
     sheet: str | None = None
@@ -190,6 +198,8 @@ class ReplaceCells(Edit):
 
 
 class GoalSeek(SheetEdit):
+    """Stores the input that the server found for a formula's target."""
+
     changing_cell: Reference
 
     def compare(self, files: Files, plan: None, reply: Reply) -> Outcome:
@@ -213,6 +223,8 @@ def _records(content: bytes, encoding: str, delimiter: str) -> list[list[str]]:
 
 
 class ImportCsv(SheetEdit):
+    """Fills a sheet from a CSV file."""
+
     csv_path: str
     at: Reference = Area(1, 1, 1, 1)
     delimiter: str = "auto"
@@ -234,6 +246,8 @@ class ImportCsv(SheetEdit):
 
 
 class ExportCsv(SheetEdit):
+    """Saves a range as a CSV file, and leaves the workbook as it is."""
+
     csv_path: str
     range: Reference | None = None
     formatted: bool = False

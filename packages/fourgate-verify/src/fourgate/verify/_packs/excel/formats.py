@@ -57,6 +57,8 @@ def merges_in(sheet: Sheet) -> list[Area]:
 
 
 class FormatRange(SheetEdit):
+    """Sets parts of the style of each cell in a range."""
+
     range: Reference
     style: JsonObject
 
@@ -69,6 +71,8 @@ class FormatRange(SheetEdit):
 
 
 class MergeCells(SheetEdit):
+    """Merges a range, or splits it again."""
+
     range: Reference
     action: str = "merge"
 
@@ -137,6 +141,8 @@ def _camel_case(name: str) -> str:
 
 
 class AddConditionalFormat(AddRule):
+    """Adds a conditional format."""
+
     kind = "conditionalFormatting"
 
     def wanted(self) -> JsonObject:
@@ -149,6 +155,8 @@ class AddConditionalFormat(AddRule):
 
 
 class AddDataValidation(AddRule):
+    """Adds a data validation."""
+
     kind = "dataValidation"
 
     def wanted(self) -> JsonObject:
@@ -160,6 +168,8 @@ class AddDataValidation(AddRule):
 
 
 class SetLayout(SheetEdit):
+    """Sets any of a sheet's sizes, panes, view options and the like."""
+
     layout: JsonObject
 
     def compare(self, files: Files, plan: None, reply: Reply) -> Outcome:

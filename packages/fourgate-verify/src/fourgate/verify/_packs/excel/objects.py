@@ -4,14 +4,16 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
 from fourgate.core import Failed, JsonObject, Mismatch, Outcome, Passed, Reason
-from fourgate.verify._packs.excel.cells import Area, Reference, holds, name_of
+from fourgate.verify._packs.excel.cells import Area, Place, Reference, holds, name_of
 from fourgate.verify._packs.excel.edits import Files, SheetEdit, reported, unclear
 from fourgate.verify._packs.excel.formats import rules_on, settings_differences
 from fourgate.verify._packs.excel.workbook import Sheet, attribute, each, is_on, text_in
 from fourgate.verify._packs.stores import Reply, differences, verdict_on, verdict_on_removal
 
 
-class DeleteNote(SheetEdit):
+class NoteEdit(SheetEdit):
+    """A write to a cell's note."""
+
     cell: Reference
 
     def plan(self, files: Files) -> JsonObject | None:
@@ -24,11 +26,17 @@ class DeleteNote(SheetEdit):
                     return {"text": text_in(note.find("{*}text")), "author": author}
         return None
 
+
+class DeleteNote(NoteEdit):
+    """Deletes a cell's note."""
+
     def compare(self, files: Files, plan: JsonObject | None, reply: Reply) -> Outcome:
         return verdict_on_removal(was_there=bool(plan), is_there=bool(self.plan(files)))
 
 
-class SetNote(DeleteNote):
+class SetNote(NoteEdit):
+    """Gives a cell a note, perhaps in the place of another."""
+
     text: str
     author: str | None = None
 
@@ -41,6 +49,8 @@ class SetNote(DeleteNote):
 
 
 class SetTable(SheetEdit):
+    """Makes a table, or changes its range and options."""
+
     name: str | None = None
     range: Reference | None = None
     options: JsonObject = {}
@@ -67,33 +77,39 @@ class SetTable(SheetEdit):
             settings_differences("options", self.options, found),
             Area.of(table.get("ref")),
         )
-        # A header row or a totals row that comes or goes moves an edge by one.
-        slack = (
-            (1, 0, 1, 0)
-            if {"header_row", "totals_row"} & {*self.options} or found["totals_row"]
-            else (0,) * 4
-        )
-        if self.range and any(
-            abs(a - b) > s for a, b, s in zip(area, self.range, slack, strict=True)
-        ):
+        if self.range and not self._spans(area, self.range, has_totals=found["totals_row"]):
             wrong.append(Mismatch("range", [*self.range], [*area]))
         return verdict_on(wrong)
 
+    def _spans(self, area: Area, wanted: Area, *, has_totals: bool) -> bool:
+        """A header row or a totals row that comes or goes moves an edge by one."""
+        slack = int(has_totals or bool({"header_row", "totals_row"} & {*self.options}))
+        edges = abs(area.top - wanted.top), abs(area.bottom - wanted.bottom)
+        return area.columns == wanted.columns and max(edges) <= slack
 
-class AddSparklines(SheetEdit):
+
+class SparklineEdit(SheetEdit):
+    """A write to the sparklines in a range."""
+
     range: Reference
 
-    def plan(self, files: Files) -> set[tuple[int, int]]:
+    def plan(self, files: Files) -> set[Place]:
         corners = (area.corner for area, _ in rules_on(self.open(files), "sparkline"))
         return {*filter(self.range.covers, corners)}
 
-    def compare(self, files: Files, plan: set[tuple[int, int]], reply: Reply) -> Outcome:
+
+class AddSparklines(SparklineEdit):
+    """Puts a sparkline in each cell of a range."""
+
+    def compare(self, files: Files, plan: set[Place], reply: Reply) -> Outcome:
         is_full = self.plan(files) == {*self.range.places()}
         return Passed() if is_full else Failed(Reason.RECORD_MISSING)
 
 
-class DeleteSparklines(AddSparklines):
-    def compare(self, files: Files, plan: set[tuple[int, int]], reply: Reply) -> Outcome:
+class DeleteSparklines(SparklineEdit):
+    """Deletes the sparklines in a range."""
+
+    def compare(self, files: Files, plan: set[Place], reply: Reply) -> Outcome:
         return verdict_on_removal(was_there=bool(plan), is_there=bool(self.plan(files)))
 
 
@@ -117,6 +133,8 @@ class ObjectEdit(SheetEdit):
 
 
 class AddObject(ObjectEdit):
+    """Places a chart, an image or a slicer. If the call gives it no name, the reply does."""
+
     at: Reference | None = None
     replace: str | None = None
 
@@ -134,6 +152,8 @@ class AddObject(ObjectEdit):
 
 
 class DeleteObject(ObjectEdit):
+    """Deletes a chart, an image or a slicer."""
+
     name: str
 
     def compare(self, files: Files, plan: dict[str, str | None], reply: Reply) -> Outcome:
@@ -144,6 +164,8 @@ class DeleteObject(ObjectEdit):
 
 
 class PivotTableEdit(ObjectEdit):
+    """A write to a pivot table, which has a part of its own in the file."""
+
     def objects(self, sheet: Sheet) -> Iterator[tuple[str, str | None]]:
         """A table with page filters begins below them, so only the others have a known corner."""
         for table in sheet.parts("pivotTable"):
@@ -152,8 +174,8 @@ class PivotTableEdit(ObjectEdit):
 
 
 class AddPivotTable(PivotTableEdit, AddObject):
-    pass
+    """Places a pivot table."""
 
 
 class DeletePivotTable(PivotTableEdit, DeleteObject):
-    pass
+    """Deletes a pivot table."""

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from itertools import accumulate, pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 from openpyxl.utils import column_index_from_string
 from pydantic import BaseModel
@@ -59,6 +59,8 @@ def _unaccented(value: Any) -> Any:
 
 
 class SortRange(SheetEdit):
+    """Reorders a range's rows."""
+
     range: Reference
     sort_by: list[JsonObject]
     has_header: bool = True
@@ -166,6 +168,8 @@ class Transform(BaseModel):
 
 
 class TransformRange(SheetEdit):
+    """Removes duplicates, splits texts into columns, or fills a range."""
+
     range: Reference
     transform: Transform
 
@@ -181,7 +185,11 @@ class TransformRange(SheetEdit):
         return verdict_on_cells("transform", self.open(files), plan)
 
 
-class InsertLines(SheetEdit):
+class LineShift(SheetEdit):
+    """Moves all rows or columns from one on, to make room or to close a gap."""
+
+    direction: ClassVar[int]
+
     axis: str
     start: int
     count: int = 1
@@ -192,7 +200,7 @@ class InsertLines(SheetEdit):
 
     @property
     def shift(self) -> int:
-        return self.count
+        return self.direction * self.count
 
     def _from_line(self, line: int) -> Area:
         if self.axis == "rows":
@@ -210,7 +218,13 @@ class InsertLines(SheetEdit):
         return verdict_on(mismatches("start", dict.fromkeys(found) | plan, found, files.book.epoch))
 
 
-class DeleteLines(InsertLines):
-    @property
-    def shift(self) -> int:
-        return -self.count
+class InsertLines(LineShift):
+    """Inserts empty rows or columns."""
+
+    direction = 1
+
+
+class DeleteLines(LineShift):
+    """Deletes rows or columns."""
+
+    direction = -1

@@ -86,6 +86,8 @@ def text_in(element: Element | None) -> str:
 
 
 class Relation(NamedTuple):
+    """What a part of the file refers to."""
+
     kind: str
     target: str  # a part's name, or an outside address
 

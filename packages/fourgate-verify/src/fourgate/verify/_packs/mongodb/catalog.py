@@ -16,6 +16,8 @@ from fourgate.verify._packs.stores import Reply, verdict_on, verdict_on_removal
 
 
 class CreateCollection(CollectionWrite[None]):
+    """Makes a collection."""
+
     def before(self, reader: Client) -> None:
         """MongoDB accepts a collection that is there already, so that makes no difference."""
 
@@ -24,6 +26,8 @@ class CreateCollection(CollectionWrite[None]):
 
 
 class DropCollection(CollectionWrite[bool]):
+    """Drops a collection. The server reports success also for one that was not there."""
+
     def before(self, reader: Client) -> bool:
         return description_of(self.target(reader)) is not None
 
@@ -32,6 +36,8 @@ class DropCollection(CollectionWrite[bool]):
 
 
 class DropDatabase(DatabaseWrite[bool]):
+    """Drops a database, which exists for as long as it has a collection."""
+
     def before(self, reader: Client) -> bool:
         return bool(reader[self.database].list_collection_names())
 
@@ -40,6 +46,8 @@ class DropDatabase(DatabaseWrite[bool]):
 
 
 class RenameCollection(CollectionWrite[Any]):
+    """Renames a collection within its database."""
+
     new_name: str = Field(alias="newName")
 
     def before(self, reader: Client) -> Any:
@@ -70,6 +78,8 @@ class IndexWrite(CollectionWrite[Any]):
 
 
 class CreateIndex(IndexWrite):
+    """Makes an index."""
+
     name: str | None = None
     definition: list[JsonObject] = Field(min_length=1)
 
@@ -99,6 +109,8 @@ def _has_keys(index: Document, keys: JsonObject) -> bool:
 
 
 class DropIndex(IndexWrite):
+    """Drops an index or, for `*`, all but the one on `_id`."""
+
     index_name: str = Field(alias="indexName")
     type: str = "classic"
 

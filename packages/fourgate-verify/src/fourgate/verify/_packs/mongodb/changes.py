@@ -96,6 +96,8 @@ def _verdict_on_absent(collection: Collection[Document], absent: Iterable[Docume
 
 
 class InsertMany(CollectionWrite[tuple[bool, NewestIds]]):
+    """Inserts documents. The reply has the ids of those that came without one."""
+
     documents: list[SentDocument]
 
     def before(self, reader: Client) -> tuple[bool, NewestIds]:
@@ -141,6 +143,8 @@ def _top_level(paths: Iterable[str]) -> set[str]:
 
 
 class DeleteMany(FilteredWrite):
+    """Deletes the documents that matched before the call."""
+
     def before(self, reader: Client) -> tuple[Found, Expiry]:
         expiry = Expiry(self.target(reader))
         return self.matches(reader, _top_level(path for path, _ in expiry.lifetimes)), expiry
@@ -164,6 +168,8 @@ class DeleteMany(FilteredWrite):
 
 
 class UpdateMany(FilteredWrite):
+    """Updates the documents that matched before the call, or upserts one."""
+
     update: SentDocument
     upsert: bool = False
 

@@ -80,6 +80,8 @@ def _may_be_undone(before: Queue, after: Queue) -> bool:
 
 
 class Push(ListWrite):
+    """Adds an item at one end."""
+
     value: Any
     expire: int | None = None
 
@@ -104,6 +106,8 @@ class Push(ListWrite):
 
 
 class Pop(ListWrite):
+    """Takes the item at one end, and answers with it."""
+
     def change(self, keys: Keys, before: Queue, after: Queue, reply: Reply) -> Outcome:
         says_empty = reply.text == f"List '{self.name}' is empty or does not exist."
         if not before.length:
@@ -118,22 +122,32 @@ class Pop(ListWrite):
 
 
 class LeftPush(Push):
+    """A push at the list's head."""
+
     command = "lpush"
 
 
 class RightPush(Push):
+    """A push at the list's tail."""
+
     command = "rpush"
 
 
 class LeftPop(Pop):
+    """A pop at the list's head."""
+
     command = "lpop"
 
 
 class RightPop(Pop):
+    """A pop at the list's tail."""
+
     command = "rpop"
 
 
 class ListRemove(ListWrite):
+    """Removes some of an element: from the tail if `count` is negative, and all if it is 0."""
+
     command = "lrem"
 
     count: int

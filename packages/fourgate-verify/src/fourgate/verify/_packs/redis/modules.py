@@ -28,6 +28,8 @@ def _matches(keys: Keys, name: str, path: str) -> list[Json]:
 
 
 class JsonSet(KeyWrite):
+    """Sets each value that a path matches. Redis does nothing if the path's parent is missing."""
+
     path: str
     value: str
     expire_seconds: int | None = None
@@ -52,6 +54,8 @@ class JsonSet(KeyWrite):
 
 
 class JsonDelete(KeyWrite):
+    """Deletes what a path matches. For an array's item, the whole array is compared."""
+
     path: str = "$"
 
     @property
@@ -82,6 +86,8 @@ def _without(array: Json, index: int) -> Json:
 
 
 class VectorIndexCreate(Write[Keys, bool]):
+    """Makes a search index on one vector field of hashes."""
+
     index_name: str = "vector_index"
     prefix: str = "doc:"
     vector_field: str = "vector"

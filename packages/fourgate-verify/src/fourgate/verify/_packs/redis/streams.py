@@ -32,6 +32,8 @@ def _group(keys: Keys, stream: str, name: str) -> JsonObject | None:
 
 
 class StreamAdd(KeyWrite):
+    """Appends an entry, whose id is in the reply."""
+
     fields: JsonObject
     expiration: int | None = None
 
@@ -62,6 +64,8 @@ class StreamAdd(KeyWrite):
 
 
 class StreamDelete(Removal):
+    """Deletes an entry."""
+
     entry_id: str
 
     def look(self, keys: Keys) -> bool:
@@ -72,6 +76,8 @@ class StreamDelete(Removal):
 
 
 class GroupCreate(KeyWrite):
+    """Makes a consumer group."""
+
     group_name: str
     start_id: str = "$"
 
@@ -91,6 +97,8 @@ class GroupCreate(KeyWrite):
 
 
 class GroupDestroy(Removal):
+    """Deletes a consumer group."""
+
     group_name: str
 
     def look(self, keys: Keys) -> bool:
@@ -101,6 +109,8 @@ class GroupDestroy(Removal):
 
 
 class Acknowledge(KeyWrite):
+    """Takes entries off a group's list of pending ones."""
+
     group_name: str
     entry_ids: list[str]
 

@@ -69,6 +69,8 @@ class Removal(KeyWrite):
 
 
 class Set(KeyWrite):
+    """Sets a string, with a time to live or with none."""
+
     value: Any
     expiration: int | None = None
 
@@ -87,6 +89,8 @@ class Set(KeyWrite):
 
 
 class Delete(Removal):
+    """Deletes a key of any type."""
+
     def look(self, keys: Keys) -> Any:
         return _outline(keys, self.name)
 
@@ -102,6 +106,8 @@ class Delete(Removal):
 
 
 class Expire(KeyWrite):
+    """Gives a key a time to live."""
+
     expire_seconds: int
 
     @property
@@ -118,6 +124,8 @@ class Expire(KeyWrite):
 
 
 class Rename(KeyWrite):
+    """Moves a key to another name."""
+
     name: str = Field(validation_alias="old_key")
     new_key: str
 
@@ -160,6 +168,8 @@ class MemberWrite(KeyWrite):
 
 
 class HashSet(MemberWrite):
+    """Sets a field of a hash."""
+
     member: str = Field(validation_alias="key")
     value: Any
     expire_seconds: int | None = None
@@ -176,6 +186,8 @@ class HashSet(MemberWrite):
 
 
 class VectorSet(MemberWrite):
+    """Sets a field of a hash to a vector's bytes."""
+
     member: str = Field("vector", validation_alias="vector_field")
     vector: list[float]
 
@@ -193,6 +205,8 @@ class VectorSet(MemberWrite):
 
 
 class HashDelete(MemberWrite, Removal):
+    """Deletes a field of a hash."""
+
     member: str = Field(validation_alias="key")
 
     def look(self, keys: Keys) -> bool:
@@ -203,6 +217,8 @@ class HashDelete(MemberWrite, Removal):
 
 
 class SetAdd(MemberWrite):
+    """Adds a member to a set."""
+
     member: str = Field(validation_alias="value")
     expire_seconds: int | None = None
 
@@ -218,6 +234,8 @@ class SetAdd(MemberWrite):
 
 
 class SetRemove(MemberWrite, Removal):
+    """Removes a member from a set."""
+
     member: str = Field(validation_alias="value")
 
     def look(self, keys: Keys) -> bool:
@@ -228,6 +246,8 @@ class SetRemove(MemberWrite, Removal):
 
 
 class SortedAdd(MemberWrite):
+    """Gives a member of a sorted set its score."""
+
     score: float
     expiration: int | None = None
 
@@ -246,6 +266,8 @@ class SortedAdd(MemberWrite):
 
 
 class SortedRemove(MemberWrite, Removal):
+    """Removes a member from a sorted set."""
+
     def look(self, keys: Keys) -> bool:
         return keys.ask("ZSCORE", self.name, self.member) is not None
 
