@@ -93,11 +93,11 @@ def _is_in_order(
             return second is None
         if _rank(first) == _rank(second):
             continue
-        low, high = (second, first) if order == "descending" else (first, second)
-        if _rank(_unaccented(low)) <= _rank(_unaccented(high)):
+        low, high = map(_unaccented, (second, first) if order == "descending" else (first, second))
+        if _rank(low) <= _rank(high):
             return True
         # Hyphens and other signs have an order of Excel's own.
-        if any(isinstance(t, str) and re.search("[^A-Za-z0-9 ]", t) for t in (first, second)):
+        if any(isinstance(t, str) and re.search("[^A-Za-z0-9 ]", t) for t in (low, high)):
             raise unclear()
         return False
     return True
