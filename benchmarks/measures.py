@@ -8,6 +8,7 @@ import sys
 import time
 import timeit
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from urllib.parse import urlsplit
@@ -18,9 +19,11 @@ from benchmarks.sessions import BRIDGE, MCPINDEX, OLD, OURS, ROOT
 from fourgate.core.drift import Posture
 from fourgate.proxy.pins import PinStore, Warden
 from support.desk import Desk, call, reply
+from support.programs import npm_bin
 from support.rig import read_lines, tool
 
 MB = 10**6
+MEMORY = "@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory"
 
 
 def interleaved(actions, rounds):
@@ -83,19 +86,27 @@ def verified_call(field):
 
 
 def start(field):
-    def spawn(name):
-        command = field.command(name)
+    server = ["node", str(npm_bin(*MEMORY).resolve())]
+    field.env["MEMORY_FILE_PATH"] = str(field.folder / "memory.jsonl")
+    with_pack = ["--pack", "memory", "--mode", "enforce", "--log", field.log(OURS)]
+    commands = {
+        "direct": server,
+        OURS: [field.program(OURS), "guard", *with_pack, "--", *server],
+        OLD: field.command(OLD, server),
+    }
+
+    def spawn(command):
         began = time.perf_counter()
         with field.session(command):
             return time.perf_counter() - began
 
-    figures = interleaved({n: lambda n=n: spawn(n) for n in ("direct", OURS, OLD, MCPINDEX)}, 101)
-    ratio = figures[OURS] / figures[MCPINDEX]
+    figures = interleaved({name: partial(spawn, c) for name, c in commands.items()}, 41)
+    direct, old = (figures[OURS] / figures[name] for name in ("direct", OLD))
     yield (
-        "spawn to first tool list",
-        f"{shown(figures, 'ms')} ({ratio:.2f})",
-        "0.75 of mcpindex",
-        ratio <= 0.75,
+        "spawn to first tool list, for server-memory with its pack",
+        f"{shown(figures, 'ms')} ({direct:.2f} and {old:.2f})",
+        "1.3 of direct, and 1.0 of 0.3.0",
+        direct <= 1.3 and old <= 1,
     )
 
 

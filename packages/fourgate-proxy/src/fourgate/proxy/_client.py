@@ -49,7 +49,7 @@ class RemoteError(ServerError):
 
 
 class Session:
-    """Made by `connect`."""
+    """An open connection to a server, which `connect` has greeted."""
 
     def __init__(self, target: Target, withheld: Collection[str]) -> None:
         self.protocol_version = ""
@@ -83,6 +83,11 @@ class Session:
     ) -> JsonObject:
         """Call a tool, once."""
         return await self.request("tools/call", {"name": name, "arguments": arguments}, timeout)
+
+    def cancel(self, request_id: Json) -> None:
+        """Tell the server that the response to this request is no longer wanted."""
+        notice = mcp.notification("notifications/cancelled", {"requestId": request_id})
+        self._upstream.send(encode(notice))
 
     async def list_tools(self) -> list[Json]:
         """Every page of tools."""

@@ -54,7 +54,7 @@ class Relay:
     def __init__(
         self, settings: Settings, review_command: str, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._state = RelayState(clock)
+        self._state = RelayState(settings.contracts, clock)
         self._gate = Gate(self._state, settings, review_command)
         self._calls = LifeCycle(self._state, settings, self._gate)
         self._behind_greeting: list[Message] = []

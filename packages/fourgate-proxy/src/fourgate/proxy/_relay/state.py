@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
-from fourgate.core import JsonObject, Reason, Record, is_write
+from fourgate.core import Contracts, JsonObject, Reason, Record, is_write
 from fourgate.proxy._jsonrpc.framing import encode
 from fourgate.proxy._jsonrpc.mcp import Era
 from fourgate.proxy._jsonrpc.message import Message
@@ -16,8 +16,8 @@ from fourgate.proxy._relay.actions import Action, Log, ToClient, ToServer, Wake,
 class RelayState:
     """What is known of the session, and the actions that the present event has called for."""
 
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self.clock = clock
+    def __init__(self, contracts: Contracts | None, clock: Callable[[], float]) -> None:
+        self.contracts, self.clock = contracts, clock
         self.next_moment = count(1).__next__  # orders events more finely than a clock can
         self.actions: list[Action] = []
         self.asked_of_server = Pending()

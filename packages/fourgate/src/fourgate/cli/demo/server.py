@@ -1,7 +1,7 @@
 """A simulated issue tracker's MCP server, which can report writes that it never made.
 
 FOURGATE_DEMO_STORE    the JSON file that holds the issues, by id
-FOURGATE_DEMO_MODE     broken (the default), healthy or no_record_id
+FOURGATE_DEMO_MODE     broken (the default), healthy, slow or no_record_id
 FOURGATE_DEMO_RELEASE  1 (the default), or 2 for an update that changes both tools
 
 It imports nothing of Fourgate, so that it starts at once and stands for anybody's server.
@@ -10,9 +10,12 @@ It imports nothing of Fourgate, so that it starts at once and stands for anybody
 import json
 import os
 import sys
+import time
 import uuid
 from pathlib import Path
 from typing import Any
+
+SLOW_SECONDS = 1.5
 
 
 def tools() -> list[dict[str, Any]]:
@@ -47,7 +50,9 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     if mode == "no_record_id":
         return {"content": [{"type": "text", "text": "Created the issue."}]}
     issue = {**arguments, "id": f"ISSUE-{uuid.uuid4().hex[:6]}"}
-    if mode == "healthy":
+    if mode == "slow":
+        time.sleep(SLOW_SECONDS)
+    if mode in ("healthy", "slow"):
         store.write_text(json.dumps(issues | {issue["id"]: issue}), encoding="utf-8")
     return {
         "content": [{"type": "text", "text": f"Created {issue['id']}."}],

@@ -22,6 +22,8 @@ LABEL = "demo-tracker"
 
 @dataclass(frozen=True)
 class Stage:
+    """The demo's folder of issues and pins, and its log."""
+
     scratch: Path
     log: Path
 

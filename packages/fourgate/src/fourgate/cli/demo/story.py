@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import textwrap
+from contextlib import suppress
 from dataclasses import dataclass
 
 import click
@@ -13,9 +14,10 @@ from fourgate.cli.agent_shell import AGENT_VARIABLES
 from fourgate.cli.demo.stage import FOURGATE, Stage
 from fourgate.core import JsonObject, Mode
 from fourgate.core.drift import Posture
-from fourgate.proxy import Session
+from fourgate.proxy import ServerTimeout, Session
 
 ISSUE = {"title": "Checkout fails for guest users"}
+IMPATIENT_SECONDS = 0.3
 COLOURS = {"pass": "green", "fail": "red", "unknown": "yellow"}
 
 
@@ -51,6 +53,8 @@ HELD = {
 
 
 class Story:
+    """Plays each scene, and notes in `surprises` whatever did not go as the scene says."""
+
     def __init__(self, stage: Stage, pace: float) -> None:
         self._stage, self._pace = stage, pace
         self._scenes = 0
@@ -60,6 +64,7 @@ class Story:
         click.secho("The outcome guard: did the write happen?", bold=True, underline=True)
         for write in WRITES:
             await self._write(write)
+        await self._retry()
         click.secho("\nThe drift gate: is this still the same tool?", bold=True, underline=True)
         click.echo("A silent update rewords create_issue, and changes a default of list_issues.")
         for posture in Posture:
@@ -82,6 +87,22 @@ class Story:
         self._expect("issues saved", saved, int(write.server == "healthy"))
         self._expect("verdicts", verdicts, [write.verdict] if write.verdict else [])
         self._expect("notice", told, "outcome_failed" if must_tell else None)
+
+    async def _retry(self) -> None:
+        stage = self._stage
+        await self._scene("Enforce, slow server: a timeout and a retry make one issue, not two")
+        issues = len(stage.issues())
+        async with stage.session(["--mode", "enforce"], mode="slow") as session:
+            await session.call_tool("list_issues", {})  # so that the guard has its list of tools
+            _say("agent calls", "create_issue")
+            with suppress(ServerTimeout):
+                await session.call_tool("create_issue", ISSUE, timeout=IMPATIENT_SECONDS)
+            session.cancel(session.last_request["id"])
+            _say("agent sees", click.style("Error: the request timed out.", fg="red"))
+            self._expect("notice", await _call(session, "create_issue", ISSUE), None)
+        saved = len(stage.issues()) - issues
+        _say("tracker has", f"{saved} new issue")
+        self._expect("issues saved", saved, 1)
 
     async def _drift(self, posture: Posture) -> None:
         await self._scene(f"Posture {posture}")
