@@ -8,8 +8,9 @@ from tempfile import TemporaryDirectory
 from benchmarks import measures
 from benchmarks.sessions import ROOT, Field
 from benchmarks.sql_packs import sql_check
+from benchmarks.status import status
 
-MEASURES = [*measures.MEASURES, sql_check]
+MEASURES = [*measures.MEASURES, sql_check, status]
 
 chosen = [each for each in MEASURES if each.__name__ in sys.argv[1:] or not sys.argv[1:]]
 if len(chosen) < len(sys.argv[1:]):

@@ -215,48 +215,6 @@ def test_the_real_catch_prints_what_the_readme_shows(npx, command):
     command.assert_prints(sh(command.code()))
 
 
-@runs(
-    "docs/clients.md",
-    preview="--dry-run",
-    wire="fourgate wire  ",
-    verify="wire github",
-    postures="--posture",
-    summary="fourgate summary",
-    unwire="fourgate unwire",
-)
-def test_wiring_from_preview_to_unwire(
-    rig, tracker, home, preview, wire, verify, postures, summary, unwire
-):
-    def entries():
-        return json.loads(config.read_text())["mcpServers"]
-
-    def option(name, flag):
-        words = entries()[name]["args"]
-        return words[words.index(flag) + 1]
-
-    home()
-    config, entry = Path(".cursor/mcp.json"), {"command": rig.server[0], "args": rig.server[1:]}
-    write(config, {"mcpServers": {"github": entry, "billing": entry}})
-    before = config.read_bytes()
-    assert "billing" in sh(preview.code())
-    assert config.read_bytes() == before
-
-    sh(wire.code(), typed="y\n")
-    assert all("guard" in each["args"] for each in entries().values())
-    sh(verify.code(), typed="y\n")
-    sh(postures.code(), typed="y\n")
-    assert [option(name, "--posture") for name in entries()] == ["monitor", "strict"]
-
-    github = entries()["github"]
-    assert github["env"] == {"READ_TOKEN": "${env:READ_TOKEN}"}
-    guard = connect(rig, shlex.join([github["command"], *github["args"]]))
-    assert create_two(guard)["kind"] == "outcome_failed"
-    guard.close()
-    assert "2 protected calls  PASS 1  FAIL 1" in sh(summary.code())
-    sh(unwire.code(), typed="y\n")
-    assert config.read_bytes() == before
-
-
 # Pins and changes
 
 

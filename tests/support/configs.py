@@ -1,6 +1,7 @@
 """Clients' config files in a scratch home, and the commands that read and edit them."""
 
 import json
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -8,8 +9,12 @@ from pathlib import Path
 import click
 from click.testing import CliRunner
 
-from fourgate.cli import main
+from fourgate.cli import main, signin
+from fourgate.cli.agent_shell import AGENT_VARIABLES
 from fourgate.cli.wiring import jsonc
+from fourgate.core import FourgateError, is_loopback
+from support.notifications import Desktop
+from support.rig import Guard
 
 CURSOR, CODEX, VSCODE = ".cursor/mcp.json", ".codex/config.toml", ".vscode/mcp.json"
 GEMINI, URL = ".gemini/settings.json", "https://mcp.example.com/planted-path"
@@ -62,13 +67,27 @@ MOVERS = [
 
 
 def move_home(folder, monkeypatch):
-    """Make `folder`/home the home, and `folder`/project the current folder."""
-    for name in MOVERS:
+    """Make `folder`/home the home, and `folder`/project the current folder.
+
+    A wired guard notifies the desktop, so this also puts a stand-in there, and gives it.
+    """
+    desktop = Desktop(folder / "desktop")
+    monkeypatch.setenv("PATH", str(desktop.folder), prepend=os.pathsep)
+    for name in [*MOVERS, *AGENT_VARIABLES]:
         monkeypatch.delenv(name, raising=False)
     for name in ("HOME", "USERPROFILE", "APPDATA"):
         monkeypatch.setenv(name, str(folder / "home"))
+    real_sign_in = signin.sign_in
+
+    def sign_in_on_loopback(remote, **options):
+        if not is_loopback(remote.url):
+            raise FourgateError("no test contacts that host.")
+        return real_sign_in(remote, **options)
+
+    monkeypatch.setattr(signin, "sign_in", sign_in_on_loopback)
     (folder / "project").mkdir()
     monkeypatch.chdir(folder / "project")
+    return desktop
 
 
 def key_of(place):
@@ -128,3 +147,19 @@ def put(place, value):
 
 def words(entry):
     return [entry["command"], *entry["args"]]
+
+
+def start(rig, entry):
+    """A client of a wired entry, which has listed its tools."""
+    guard = Guard(words(entry), rig.folder, stateless=False, env=entry.get("env"))
+    rig.guards.append(guard)
+    guard.greet()
+    guard.tools()
+    return guard
+
+
+def wired_rig(rig, *options, name="crm", place=CURSOR, **keys):
+    """The rig's server as the one entry of a config, wired with these options."""
+    path = config(place, {name: {"command": rig.server[0], "args": rig.server[1:], **keys}})
+    wire(name, *options)
+    return servers(path)[name]

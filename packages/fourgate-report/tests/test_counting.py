@@ -85,6 +85,9 @@ def test_stored_sample_gives_the_documented_json(sample):
         "silent_empty": {"wiki/fetch": 1},
         "hints": {
             "uncontracted_write": {"wiki/edit_page": 2},
+            "possible_duplicate": {},
+            "already_written": {},
+            "retry_answered": {},
             "error_like_success": {"wiki/edit_page": 1},
         },
     }

@@ -24,7 +24,8 @@ def doctor(rig, *flags, server=None, **env):
     report, found = json.loads(done.stdout), {"FAIL": [], "WARN": []}
     for each in report["findings"]:
         assert each["mend"] or each["level"] not in ("FAIL", "WARN")
-        found.setdefault(each["level"], []).append(f"{each['message']} | {each['mend']}")
+        if each["section"] != "Coverage":  # which test_status.py looks at
+            found.setdefault(each["level"], []).append(f"{each['message']} | {each['mend']}")
     assert done.returncode == bool(found["FAIL"]) == (not report["ready"])
     return found
 

@@ -265,7 +265,8 @@ def test_a_remote_entry_with_variables_is_wired_and_restored(place):
     original, value = path.read_bytes(), servers(path)
     wire()
     entry = servers(path)["r"]
-    assert entry["args"][-6:] == ["--url", URL, "--token-env", "TOKEN", "--header", "X-Org=ORG"]
+    header = "X-Org=ORG?" if place == CODEX else "X-Org=ORG"
+    assert entry["args"][-6:] == ["--url", URL, "--token-env", "TOKEN", "--header", header]
     assert {*(entry.get("env") or entry["env_vars"])} >= {"ORG", "TOKEN"}
     assert not re.search("url|header|bearer", " ".join(entry), re.IGNORECASE)
     assert entry.get("type", "stdio") == "stdio"
@@ -331,7 +332,9 @@ def test_a_remote_entry_is_rebuilt_from_its_edited_flags(place):
         (VSCODE, {"type": "sse", "url": URL}, "SSE"),
         (CURSOR, {"url": URL + "/sse"}, "SSE"),
         (GEMINI, {"url": URL, "type": "sse"}, "SSE"),
-        (GEMINI, {"httpUrl": URL, "oauth": {"clientSecret": "planted"}}, '"oauth" would be lost'),
+        (GEMINI, {"httpUrl": URL, "oauth": {"clientSecret": "planted"}}, "not just a variable"),
+        (GEMINI, {"httpUrl": URL, "oauth": {"tokenUrl": "planted"}}, "would be lost: tokenurl"),
+        (".mcp.json", {"url": URL, "headersHelper": "planted"}, '"headersHelper" would be lost'),
         (CURSOR, {"url": "http://example.com/planted"}, "only https"),
         (CURSOR, {"url": "https://me:planted@example.com"}, "only https"),
         (CURSOR, {"url": URL + "/${env:KEY}"}, "holds a variable"),
@@ -363,7 +366,7 @@ def test_a_remote_entry_without_credentials_is_wired_only_when_named():
 
 def test_the_official_client_reaches_a_remote_server_from_the_entry(rig):
     async def create(entry):
-        env = dict.fromkeys(["TOKEN", "ORG"], "planted")
+        env = {"TOKEN": "planted"}  # Codex would leave the header of an unset ORG out, too
         launch = StdioServerParameters(command=entry["command"], args=entry["args"], env=env)
         async with Client(launch) as client:
             return await client.call_tool("create", {"title": "A"})

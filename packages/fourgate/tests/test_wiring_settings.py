@@ -20,11 +20,11 @@ from support.configs import (
     move_home,
     sample,
     servers,
+    start,
     unwire,
     wire,
-    words,
 )
-from support.rig import Guard, contract
+from support.rig import contract
 
 MEMORY = {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-memory@2026.8.31"]}
 
@@ -42,13 +42,6 @@ def contracts(rig):
 @pytest.fixture
 def memory(tmp_path):
     return MEMORY | {"env": {"MEMORY_FILE_PATH": str(tmp_path / "graph.jsonl")}}
-
-
-def start(rig, command, env):
-    guard = Guard(command, rig.folder, stateless=False, env=env)
-    rig.guards.append(guard)
-    guard.greet()
-    return guard
 
 
 def test_evidence_notices_and_a_pack_are_on_and_the_preview_says_how_to_go_without(memory):
@@ -109,7 +102,7 @@ def test_a_variable_for_the_server_reaches_it_and_leaves_the_guard_alone(rig, va
     arguments = ["-E", "-c", serve, *rig.server[1:], variable]
     path = config(CURSOR, {"s": {"command": sys.executable, "args": arguments, "env": env}})
     wire()
-    guard = start(rig, words(servers(path)["s"]), env)
+    guard = start(rig, servers(path)["s"])
     assert guard.call(title="A")["structuredContent"] == {"id": "1"}
     assert guard.close() == 0 and f"got {env[variable]}" in guard.stderr
     assert [*state_dir().glob("pins/*.json")] and not [*Path("theirs").glob(".*")]
@@ -198,7 +191,7 @@ def wired_by_0_4_0(rig):
 
 def test_an_entry_wired_by_0_4_0_starts_and_unwires_byte_for_byte(rig, wired_by_0_4_0):
     path, original = wired_by_0_4_0
-    assert start(rig, words(servers(path)["s"]), None).call(title="A")["structuredContent"]
+    assert start(rig, servers(path)["s"]).call(title="A")["structuredContent"]
     unwire()
     assert path.read_text() == original
 

@@ -29,6 +29,7 @@ class Settings:
     learn: bool = False
     evidence: bool = False
     notify: tuple[str, ...] = ()  # DESKTOP, or variables that hold Apprise URLs
+    server_secrets: frozenset[str] = frozenset()  # the variables that a remote server is sent
 
     def __post_init__(self) -> None:
         for name, choices in (("mode", get_args(Mode)), ("posture", [*Posture])):
@@ -45,6 +46,12 @@ class Settings:
         """The variables that the server must not get."""
         for_reading = self.contracts.credentials if self.contracts else set()
         return for_reading | ({*self.notify} - {DESKTOP})
+
+    @property
+    def secrets(self) -> set[str]:
+        """Every variable that is known to hold a credential, also those that the server gets."""
+        shared = self.contracts.shared_env if self.contracts else ()
+        return {*self.credentials, *shared, *self.server_secrets}
 
 
 def label_fault(label: str) -> str | None:

@@ -13,15 +13,17 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import count, takewhile
 from pathlib import Path
-from typing import TypeAlias
+from typing import TypeAlias, get_args
 
 from fourgate.core import FourgateError, Json, Status
+from fourgate.core import Hint as HintKind
 from fourgate.core.drift import Decision
 
 MAX_LINE = 64 * 1024
 MAX_NAME = 200
 MAX_GATE_MS = 10**9
 STDERR_PREFIX = "[FOURGATE_OUTCOME] "
+HINTS: tuple[str, ...] = get_args(HintKind)
 UNNAMED = "(none)"
 
 
@@ -70,7 +72,7 @@ Line: TypeAlias = Entry | Unused
 
 def with_rotated(log: Path) -> list[Path]:
     """A log and the older parts of it that exist, LOG.1 and up. The newest comes first."""
-    parts = (log.with_name(f"{log.name}.{number}") for number in count(1))
+    parts = (Path(f"{log}.{number}") for number in count(1))
     return [*filter(os.path.isfile, [log]), *takewhile(os.path.isfile, parts)]
 
 
@@ -142,7 +144,7 @@ def _meaning(record: Json) -> Verdict | Ruling | SilentEmpty | Hint | Unused:
             )
         case {"event": "silent_empty"}:
             return SilentEmpty()
-        case {"event": "hint", "hint": "uncontracted_write" | "error_like_success" as kind}:
+        case {"event": "hint", "hint": str(kind)} if kind in HINTS:
             return Hint(kind)
         case {"event": str(event)} if event != "gate":
             return Unused.OTHER

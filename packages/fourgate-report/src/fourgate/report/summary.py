@@ -11,11 +11,10 @@ from typing import Any, Self, get_args
 
 from fourgate.core import Coverage, FourgateError, JsonObject, Status
 from fourgate.core.drift import Decision
-from fourgate.report.logs import Entry, Hint, Ruling, SilentEmpty, Unused, Verdict, read_logs
+from fourgate.report.logs import HINTS, Entry, Hint, Ruling, SilentEmpty, Unused, Verdict, read_logs
 from fourgate.report.recent import LoggedCall
 
 STATUSES: tuple[Status, ...] = get_args(Status)
-HINTS = ("uncontracted_write", "error_like_success")
 
 # A server chooses its tools' names, so without a cap it could fill the reader's memory.
 MAX_NAMES = 5000

@@ -10,8 +10,10 @@ from fourgate.core import ConfigError, Contract, FourgateError, Json, nearest
 from fourgate.core.drift import ChangeKind, Posture, by_name, first_sight
 from fourgate.proxy import Settings, Target, connect
 from fourgate.proxy.learning import LearnedStore
+from fourgate.proxy.monitoring import delivery_fault
 from fourgate.proxy.pins import PinStore, Subject, Warden
 from fourgate.scan.checkups import check_readback, check_selectors
+from fourgate.scan.coverage import coverage_notes
 from fourgate.scan.findings import Finding, Note, findings, server_fault
 from fourgate.scan.learning import learning_notes
 from fourgate.scan.redaction import Redactor, for_terminal
@@ -45,12 +47,16 @@ def diagnose(settings: Settings | ConfigError, target: Target | None) -> list[Fi
         ("MCP server", iter(server_notes)),
         ("Drift", _drift(settings, target, offer)),
         ("Mode and log", _mode_and_log(settings)),
+        ("Notifications", _notifications(settings)),
         ("Write safety", iter([Note("OK", "Fourgate never repeats a tools/call")])),
     ]
+    tools = None if listed is None else {name: each[0] for name, each in listed.items()}
+    store = None
     if settings.learn and (key := _key(settings, target)):
         store = LearnedStore(key, settings.pins)
-        tools = None if listed is None else {name: each[0] for name, each in listed.items()}
         sections.append(("Learning", learning_notes(settings, store, tools)))
+    if tools is not None:
+        sections.append(("Coverage", coverage_notes(settings, store, tools)))
     return [each for topic, notes in sections for each in findings(topic, notes, redactor)]
 
 
@@ -231,6 +237,14 @@ def _mode_and_log(settings: Settings) -> Iterator[Note]:
             yield Note("OK", f"{path} can be written")
         else:
             yield Note("FAIL", f"{path} cannot be written", "Name a file in a writable folder.")
+
+
+def _notifications(settings: Settings) -> Iterator[Note]:
+    for destination in settings.notify:
+        if problem := delivery_fault(destination):
+            yield Note("WARN", problem, "Provide it, or give --notify another destination.")
+        else:
+            yield Note("OK", f"notifications go to {destination}")
 
 
 def _can_write(file: Path) -> bool:

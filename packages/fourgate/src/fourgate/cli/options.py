@@ -10,7 +10,7 @@ import click
 
 from fourgate.core import Contracts, load_baseline, load_contracts
 from fourgate.core.drift import Posture
-from fourgate.proxy import Settings, Target, label_fault, notify_fault
+from fourgate.proxy import Remote, Settings, Target, label_fault, notify_fault
 from fourgate.system import use_state_dir
 from fourgate.verify import load_pack
 
@@ -125,5 +125,6 @@ def load_settings(
     loaded: dict[str, Any] = {
         "contracts": reduce(Contracts.merged_with, sets) if sets else None,
         "baseline": load_baseline(options["baseline"]) if options["baseline"] else None,
+        "server_secrets": frozenset(target.variables if isinstance(target, Remote) else ()),
     }
     return Settings(**{key: value for key, value in options.items() if key != "packs"} | loaded)

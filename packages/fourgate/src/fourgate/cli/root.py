@@ -10,8 +10,26 @@ from fourgate.cli import commands
 from fourgate.cli.version import VERSION
 from fourgate.core import FourgateError, visible
 
+TASKS = {
+    "Every day": ["wire", "status", "failures", "review", "summary", "unwire"],
+    "Try it, or run a guard yourself": ["demo", "guard", "doctor", "login", "logout"],
+    "Verify more writes": ["packs", "learned", "draft", "init", "scan"],
+    "Examine a server's tools": ["pins", "diff", "preflight"],
+}
+
 
 class Commands(click.Group):
+    """The modules of `commands`, listed by task."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.list_commands(ctx)))
+        for task, names in TASKS.items():
+            found = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(task):
+                formatter.write_dl(
+                    [(f"{c.name:<{width}}", c.get_short_help_str(200)) for c in found]
+                )
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return sorted(module.name for module in pkgutil.iter_modules(commands.__path__))
 

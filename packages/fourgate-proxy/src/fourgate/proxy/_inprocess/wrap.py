@@ -1,6 +1,7 @@
 """`wrap()`: both gates on a client of the official SDK, with no process in between."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,7 +12,7 @@ from fourgate.core.drift import Posture
 from fourgate.proxy._inprocess.sdk_hooks import Hooks, Sdk1, Sdk2
 from fourgate.proxy._inprocess.sdk_names import require_sdk_names
 from fourgate.proxy._runtime.log import Journal
-from fourgate.proxy._settings import Settings, label_fault
+from fourgate.proxy._settings import Settings, label_fault, notify_fault
 
 S = TypeVar("S")
 
@@ -27,6 +28,8 @@ def wrap(
     pins: Path | str | None = None,
     frozen: bool = False,
     otel: bool = False,
+    evidence: bool = False,
+    notify: str | Sequence[str] = (),
 ) -> S:
     """Put a `ClientSession` or a `Client` behind both gates, and return it.
 
@@ -44,7 +47,11 @@ def wrap(
         pins=Path(pins).absolute() if pins else None,
         frozen=frozen,
         otel=otel,
+        evidence=evidence,
+        notify=(notify,) if isinstance(notify, str) else tuple(notify),
     )
+    for problem in filter(None, map(notify_fault, settings.notify)):
+        raise ConfigError(f"wrap: notify: {problem}")
     if not isinstance(settings.contracts, Contracts | None):
         raise ConfigError("wrap: contracts: give the path of a contracts file.")
     if _is_wrapped(session, settings):

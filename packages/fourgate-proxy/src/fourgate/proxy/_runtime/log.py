@@ -6,23 +6,39 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fourgate.core import ConfigError, JsonObject, ObserveRecord, Record, one_line
+from fourgate.core import (
+    MIB,
+    ConfigError,
+    JsonObject,
+    ObserveRecord,
+    OutcomeRecord,
+    Record,
+    one_line,
+)
 from fourgate.proxy._relay.actions import CheckedCall
 from fourgate.proxy._settings import Settings
+from fourgate.system import state_dir
 
 if TYPE_CHECKING:
     from fourgate.proxy._runtime.telemetry import Telemetry
+    from fourgate.proxy.monitoring._monitor import Monitor
+
+ROTATE_AT_BYTES = 8 * MIB
+ROTATED_PARTS = 4
+CLOSE_SECONDS = 2.0
 
 
 class LogFile:
     """A JSON Lines file that many guards append to, each record in a single write.
 
-    It is opened for each record, so that it can be rotated or removed while a guard runs.
+    It is opened for each record, so that it can be rotated or removed while a guard runs. One
+    in the state folder rotates by itself, since nobody else would see to that.
     """
 
     def __init__(self, path: Path) -> None:
         self._path = path.absolute()
         self._torn = False
+        self._rotates = self._path.parent == state_dir().absolute() / "logs"
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.append(b"")
@@ -38,10 +54,27 @@ class LogFile:
         data = b"\n" + line if self._torn else line
         with open(self._path, "ab", buffering=0, opener=_private) as file:
             written = file.write(data) if data else 0
+            is_full = self._rotates and file.tell() >= ROTATE_AT_BYTES
         if written:
             self._torn = written < len(data)
         if written < len(data) - 1:
             raise OSError("the write was cut short")
+        if is_full and written:
+            with suppress(OSError):  # as when another guard is at it: the next record tries again
+                self._rotate()
+
+    def _rotate(self) -> None:
+        from filelock import FileLock
+
+        parts = [self._path, *(Path(f"{self._path}.{n + 1}") for n in range(ROTATED_PARTS))]
+        with FileLock(self._path.with_name(".rotation.lock"), timeout=0, mode=0o600):
+            if self._path.stat().st_size < ROTATE_AT_BYTES:
+                return
+            # Only up to the first gap, so that a try which failed half-way drops no further part.
+            gap = next((n for n, part in enumerate(parts) if not part.exists()), ROTATED_PARTS)
+            for number in reversed(range(gap)):
+                parts[number].replace(parts[number + 1])
+            self._path.touch(mode=0o600)
 
 
 def _private(path: str, flags: int) -> int:
@@ -59,21 +92,35 @@ def _telemetry() -> "Telemetry":
 
 
 class Journal:
-    """Sends each record to the log and the exports. `write` and `close` run in a worker thread."""
+    """Sends each record wherever the settings say. `write` and `close` run in a worker thread."""
 
     def __init__(self, settings: Settings, to_stderr: Callable[[bytes], None]) -> None:
         self.telemetry = _telemetry() if settings.otel else None
         self._log = LogFile(settings.log) if settings.log else None
         self._observations = LogFile(settings.observe) if settings.observe else None
-        self._to_stderr = to_stderr
+        self._settings, self._to_stderr = settings, to_stderr
+        self._monitor: Monitor | None = None
 
     def write(self, record: Record, meta: JsonObject | None, call: CheckedCall | None) -> None:
         self._append(record)
         if self.telemetry:
             self.telemetry.export(record, meta)
+        is_pass = isinstance(record, OutcomeRecord) and record.status == "pass"
+        if (self._settings.evidence or self._settings.notify) and not is_pass:
+            self._started_monitor().take(record, call)
 
     def close(self) -> None:
         """Finish whatever is still on its way. No record follows."""
+        # Also after a session with nothing to keep, since the monitor removes expired evidence.
+        if self._monitor or self._settings.evidence:
+            self._started_monitor().finish(CLOSE_SECONDS)
+            self._monitor = None
+
+    def _started_monitor(self) -> "Monitor":
+        from fourgate.proxy.monitoring._monitor import Monitor
+
+        self._monitor = self._monitor or Monitor(self._settings)
+        return self._monitor
 
     def _append(self, record: Record) -> None:
         line, is_observation = record.line(), isinstance(record, ObserveRecord)

@@ -1,6 +1,7 @@
 """The `command` read-back: extracted values on a program's stdin, its verdict on stdout."""
 
 import subprocess
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Literal
@@ -48,7 +49,7 @@ async def run_command(
 ) -> Outcome:
     try:
         process = await anyio.open_process(
-            launchable(verifier.command),
+            launchable(_with_our_python_flags(verifier.command)),
             stderr=subprocess.DEVNULL,
             cwd=verifier.cwd,
             env=environ,
@@ -110,3 +111,10 @@ def _verdict(reply: bytes) -> Outcome:
             known = [each for each in Reason if each.is_doubt and each == answer.get("reason_code")]
             return Unknown(known[0] if known else Reason.VERIFIER_UNSURE)
     return Unknown(Reason.VERIFIER_MALFORMED)
+
+
+def _with_our_python_flags(command: list[str]) -> list[str]:
+    """A wired guard runs with -E, since a PYTHONPATH around it is the server's and not ours."""
+    if command[0] == "{python}" and sys.flags.ignore_environment:
+        return [command[0], "-E", *command[1:]]
+    return command

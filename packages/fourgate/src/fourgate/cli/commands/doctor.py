@@ -1,4 +1,4 @@
-"""`fourgate doctor`: whether a guard with these arguments would work."""
+"""`fourgate doctor`: whether the wired guards, or one with these arguments, would work."""
 
 import json
 import sys
@@ -8,11 +8,15 @@ from itertools import groupby
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from fourgate.cli.options import TAKES_A_COMMAND, guard_options, load_settings
+from fourgate.cli.overview.checkups import check_all
+from fourgate.cli.overview.guards import guards_of
 from fourgate.cli.target import target_options
+from fourgate.cli.wiring import every_server
 from fourgate.core import ConfigError
-from fourgate.proxy import Settings, Target
+from fourgate.proxy import Target
 from fourgate.scan import Finding, diagnose
 
 
@@ -21,16 +25,13 @@ from fourgate.scan import Finding, diagnose
 @click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
 @target_options
 def command(target: Target | None, as_json: bool, **options: Any) -> None:
-    """Check guard's arguments, with no tool called and no file written.
+    """Check every wired entry, or these arguments of guard.
 
-    The server, if one is named, is started only to list its tools. Exits 1 if any line is FAIL.
+    It calls no tool and writes no file. A server is started only to list its tools. Exits 1 if any
+    line is FAIL.
     """
-    settings: Settings | ConfigError
-    try:
-        settings = load_settings(target, options)
-    except ConfigError as error:
-        settings = error
-    findings = diagnose(settings, target)
+    wired = [] if _has_arguments() else guards_of(every_server()[0])
+    findings = check_all(wired) if wired else _diagnose(target, options)
     levels = Counter(finding.level for finding in findings)
     problems, warnings = levels["FAIL"], levels["WARN"]
     if as_json:
@@ -45,6 +46,22 @@ def command(target: Target | None, as_json: bool, **options: Any) -> None:
         ready = f"READY FOR SHADOW ({warnings} warning(s))"
         click.echo(f"Verdict: {f'NOT READY: {problems} problem(s)' if problems else ready}")
     sys.exit(1 if problems else 0)
+
+
+def _has_arguments() -> bool:
+    ctx = click.get_current_context()
+    given = (
+        ctx.get_parameter_source(p.name or "") for p in ctx.command.params if p.name != "as_json"
+    )
+    return ParameterSource.COMMANDLINE in given
+
+
+def _diagnose(target: Target | None, options: dict[str, Any]) -> list[Finding]:
+    try:
+        settings = load_settings(target, options)
+    except ConfigError as error:
+        return diagnose(error, target)
+    return diagnose(settings, target)
 
 
 def _lines(findings: list[Finding]) -> Iterator[str]:

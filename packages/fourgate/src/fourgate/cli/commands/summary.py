@@ -7,9 +7,13 @@ from pathlib import Path
 
 import click
 
-from fourgate.core import FourgateError, one_line
+from fourgate.cli.overview.guards import guards_of, tools_of
+from fourgate.cli.overview.history import stored_logs
+from fourgate.cli.wiring import every_server
+from fourgate.core import Coverage, FourgateError, one_line
 from fourgate.core.drift import Decision
-from fourgate.report import Summary, summarize, write_summary_page
+from fourgate.report import Summary, summarize, with_rotated, write_summary_page
+from fourgate.system import state_dir
 
 
 @click.command()
@@ -23,12 +27,13 @@ from fourgate.report import Summary, summarize, write_summary_page
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the counts as JSON.")
 def command(logs: tuple[Path, ...], out: Path, as_json: bool) -> None:
-    """Count the verdicts in guard logs, and write them as one HTML page.
+    """Count the verdicts in the logs, and write them as one page.
 
     A LOG is a file from `guard --log`, or the guard's captured stderr. Without one, every log in
     Fourgate's state folder is read.
     """
-    summary = summarize(logs or _stored_logs())
+    summary = summarize(part for log in logs or _stored_logs() for part in _parts_of(log))
+    summary.coverage = _coverage(summary.servers)
     write_summary_page(summary, out)
     if as_json:
         json.dump(summary.as_json(), sys.stdout, indent=2, sort_keys=True)
@@ -38,15 +43,23 @@ def command(logs: tuple[Path, ...], out: Path, as_json: bool) -> None:
 
 
 def _stored_logs() -> list[Path]:
-    from fourgate.system import state_dir
-
-    folder = state_dir() / "logs"
-    if logs := sorted(folder.glob("*.jsonl")):
+    if logs := stored_logs():
         return logs
     raise FourgateError(
-        f"{folder}: no *.jsonl log here. Name one that `fourgate guard --log PATH` wrote: "
-        "fourgate summary PATH"
+        f"{state_dir() / 'logs'}: no *.jsonl log here. Name one that `fourgate guard --log PATH` "
+        "wrote: fourgate summary PATH"
     )
+
+
+def _parts_of(log: Path) -> list[Path]:
+    """The log itself is among them even if it is no file, so that its fault is named."""
+    return list(dict.fromkeys([log, *with_rotated(log)]))
+
+
+def _coverage(labels: set[str]) -> dict[str, Coverage]:
+    """Of the wired servers that have these labels."""
+    guards = (guard for guard in guards_of(every_server()[0]) if guard.label in labels)
+    return {guard.label: found for guard in guards if (found := tools_of(guard).coverage)}
 
 
 def _lines(summary: Summary) -> Iterator[str]:
@@ -64,6 +77,9 @@ def _lines(summary: Summary) -> Iterator[str]:
         yield f"gate: {decisions}  calls held {gate.held_calls}"
     notes = {
         "hint, successes that looked like errors": summary.hints["error_like_success"].total(),
+        "hint, possible duplicates": summary.hints["possible_duplicate"].total(),
+        "hint, writes that had already landed": summary.hints["already_written"].total(),
+        "hint, retries of a write that had a result": summary.hints["retry_answered"].total(),
         "hint, empty successes": summary.silent_empty.total(),
         "hint, writes without a contract": summary.hints["uncontracted_write"].total(),
         "skipped lines": summary.skipped_lines,

@@ -59,6 +59,11 @@ def _per_server(flag: str, allowed: tuple[str, ...], default: str) -> Callable[.
     default=None,
     help="Let the guard call read tools to check writes that have no contract.  [default: ask]",
 )
+@click.option(
+    "--sign-in/--no-sign-in",
+    default=None,
+    help="Sign in to hosted servers.  [default: yes, but with --yes only to those named]",
+)
 def command(
     choice: Choice,
     posture: dict[str | None, str],
@@ -70,9 +75,10 @@ def command(
     notify: tuple[str, ...],
     no_notify: bool,
     learn: bool | None,
+    sign_in: bool | None,
     **switches: bool,
 ) -> None:
-    """Put the guard in front of the MCP servers in your clients' configs.
+    """Put the guard in front of your clients' MCP servers.
 
     A SERVER is an entry's name or label. Without one, every server is wired. The change is shown
     first, and a wired entry keeps each setting that is not given again.
@@ -100,4 +106,6 @@ def command(
         "--learn": learn is False,
     }
     refused = frozenset(flag for flag, is_refused in refusals.items() if is_refused)
-    carry_out(choice, Wishes(flags, refused), **switches)
+    if sign_in is None and not switches["yes"]:
+        sign_in = True  # a person is there to do it
+    carry_out(choice, Wishes(flags, refused, sign_in), **switches)

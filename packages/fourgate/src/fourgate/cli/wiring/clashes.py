@@ -19,9 +19,7 @@ def twins(servers: list[Server]) -> dict[str, str]:
     Claude Code hides a plugin's server for as long as an entry has the same command or URL.
     """
     hidden = {
-        _address(server): server.source.title
-        for server in plugin_servers()
-        if server.client is CLAUDE_CODE and isinstance(server.source, Plugin)
+        _address(each): each.plugin for each in plugin_servers() if each.client is CLAUDE_CODE
     }
     return {
         server.label: f"the {plugin} has the same server, which would then run unguarded beside "
@@ -46,7 +44,7 @@ def layered(servers: list[Server]) -> list[tuple[Server, Server]]:
     places = [*known_places(), *(codex_projects() if CODEX in merging else [])]
     around, _ = servers_in(place for place in places if place.client in merging)
     labels = {server.label for server in around}
-    around += [s for s in servers if s.label not in labels and not isinstance(s.source, Plugin)]
+    around += [s for s in servers if s.label not in labels and not s.plugin]
     around.sort(key=lambda server: len(server.project.parts) if server.project else 0)
     return [
         (lower, upper)

@@ -7,13 +7,14 @@ from typing import Any
 
 import click
 
+from fourgate.cli.layout import counted
 from fourgate.cli.options import PATH
 from fourgate.cli.wiring import offers, store
 from fourgate.cli.wiring.clients import CLIENTS
 from fourgate.cli.wiring.documents import Document
 from fourgate.cli.wiring.plan import Step, plan
 from fourgate.cli.wiring.preview import show
-from fourgate.cli.wiring.servers import Choice, find_servers
+from fourgate.cli.wiring.servers import Choice, Server, find_servers
 from fourgate.cli.wiring.wishes import Wishes
 from fourgate.core import FourgateError, one_line, visible
 
@@ -45,6 +46,32 @@ def choice_options(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def carry_out(choice: Choice, wishes: Wishes | None, *, yes: bool, dry_run: bool) -> None:
     """Wire the chosen servers, or unwire them if there are no `wishes`."""
+    servers, faults = _servers_for(choice)
+    steps = plan(servers, choice.servers, wishes)
+    if wishes and not (yes or dry_run) and sys.stdin.isatty():
+        wishes = offers.offer_learning(steps, wishes)
+        steps = plan(servers, choice.servers, wishes)
+    show(steps, wiring=wishes is not None)
+    count = counted(sum(step.changes for step in steps), "server")
+    if not any(step.changes for step in steps):
+        click.echo("Nothing to change.")
+    elif dry_run:
+        click.echo(f"Dry run: {count} would change. Nothing was written.")
+    else:
+        if not yes:
+            click.confirm(f"{'Wire' if wishes else 'Unwire'} {count}?", abort=True)
+        if not_signed_in := dict(offers.sign_in(steps, {*choice.servers}, ask=not yes)):
+            steps = plan(servers, choice.servers, wishes, not_signed_in)
+            show([step for step in steps if step.server.label in not_signed_in], wiring=True)
+        _write([step for step in steps if step.changes], wiring=wishes is not None)
+    if faults:
+        sys.exit(2)
+    if choice.servers and any(step.unfit for step in steps):
+        sys.exit(1)
+
+
+def _servers_for(choice: Choice) -> tuple[list[Server], list[str]]:
+    """A broken file stops the command only if it was named, or if no other has a server."""
     servers, faults = find_servers(choice)
     if faults and (choice.configs or not servers):
         raise FourgateError("\n".join(faults))
@@ -53,30 +80,10 @@ def carry_out(choice: Choice, wishes: Wishes | None, *, yes: bool, dry_run: bool
         raise FourgateError(f"no MCP server in {where}. Name a file that has one with --config.")
     for fault in faults:
         click.echo(f"fourgate: {visible(fault)}", err=True)
-    steps = plan(servers, choice.servers, wishes)
-    if wishes and not (yes or dry_run) and sys.stdin.isatty():
-        steps = plan(servers, choice.servers, offers.ask(steps, wishes))
-    show(steps, wiring=wishes is not None)
-    changes = [step for step in steps if step.changes]
-    count = f"{len(changes)} server{'' if len(changes) == 1 else 's'}"
-    if not changes:
-        click.echo("Nothing to change.")
-    elif dry_run:
-        click.echo(f"Dry run: {count} would change. Nothing was written.")
-    else:
-        if not yes:
-            click.confirm(f"{'Wire' if wishes else 'Unwire'} {count}?", abort=True)
-        _write(changes)
-        click.echo(
-            "Restart the client." + (" Then see what is guarded: fourgate status" if wishes else "")
-        )
-    if faults:
-        sys.exit(2)
-    if choice.servers and any(step.unfit for step in steps):
-        sys.exit(1)
+    return servers, faults
 
 
-def _write(changes: list[Step]) -> None:
+def _write(changes: list[Step], *, wiring: bool) -> None:
     files: dict[Document, dict[str, store.Receipt | None]] = {}
     for step in changes:
         assert isinstance(step.server.source, Document)
@@ -85,3 +92,5 @@ def _write(changes: list[Step]) -> None:
         store.check_writable(document)
     for document, receipts in files.items():
         click.echo(one_line(f"Wrote {document.path} (backup: {store.save(document, receipts)})"))
+    if files:
+        click.echo("Restart the client." + (" Later: fourgate status" if wiring else ""))

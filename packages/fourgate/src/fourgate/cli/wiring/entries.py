@@ -4,11 +4,12 @@ import os
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
+from urllib.parse import urlsplit
 
 from fourgate.cli.wiring import remote, spelling
 from fourgate.cli.wiring.clients import Client, Unfit
 from fourgate.cli.wiring.environment import INPUT, from_env_file, names_in, variables_of
-from fourgate.cli.wiring.launch import REMOTE_FLAGS, Launch, words_of
+from fourgate.cli.wiring.launch import Launch, words_of
 from fourgate.cli.wiring.servers import Server
 from fourgate.cli.wiring.store import Receipt
 from fourgate.core import FourgateError, JsonObject
@@ -19,8 +20,10 @@ def bare_launch(client: Client, entry: JsonObject, *, named: bool) -> Launch:
     words = words_of(entry)
     if not words:
         flags = remote.to_flags(client, entry)
-        if not named:
-            remote.check_without_asking(entry, flags)
+        if urlsplit(flags["--url"][0]).query and not named:
+            raise Unfit(
+                "its URL's query would show in the process list. If it is no secret, name it"
+            )
         return Launch(flags, ())
     if entry.get("type", "stdio") not in ("stdio", "local") or {"url", "httpUrl"} & entry.keys():
         raise Unfit("it has a command, but also a URL or a remote type")
@@ -74,7 +77,8 @@ def unwired(server: Server, launch: Launch, receipt: Receipt | None) -> JsonObje
     kept = {key: value for key, value in new.items() if key not in ("type", "command", "args")}
     was = {key: launch.url if v == spelling.URL else v for key, v in receipt.remote.items()}
     with suppress(Unfit):
-        is_same = remote.to_flags(client, was) == launch.only(*REMOTE_FLAGS)
+        then = Launch(remote.to_flags(client, was), ())
+        is_same = (then.url, then.token, then.headers) == (launch.url, launch.token, launch.headers)
         if is_same and remote.prompted_headers(was) == prompted:
             return was | kept
     return remote.from_launch(client, launch, prompted) | kept

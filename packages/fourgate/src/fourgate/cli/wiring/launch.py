@@ -9,6 +9,7 @@ from typing import Any, Self, TypeAlias
 
 import click
 
+from fourgate.cli.commands import guard
 from fourgate.cli.options import guard_options, load_settings
 from fourgate.cli.wiring.clients import Unfit
 from fourgate.core import FourgateError, JsonObject
@@ -36,7 +37,7 @@ def _guard(**options: Any) -> None:
     """Stands in for `guard`, so that its flags are read here as they are there."""
 
 
-_SWITCHES = {flag for p in _guard.params if getattr(p, "is_flag", False) for flag in p.opts}
+_SWITCHES = {flag for p in guard.command.params if getattr(p, "is_flag", False) for flag in p.opts}
 
 
 @dataclass(frozen=True)
@@ -103,12 +104,16 @@ class Launch:
     @property
     def headers(self) -> dict[str, str]:
         """Each header's variable."""
+        return {name: variable.removesuffix("?") for name, variable in self._headers.items()}
+
+    @property
+    def _headers(self) -> dict[str, str]:
         return dict(header.partition("=")[::2] for header in self.flags.get("--header", []))
 
     @property
     def remote(self) -> Remote:
         """Raises ConfigError if the guard would refuse its flags."""
-        return Remote(self.url, self.token, self.headers)
+        return Remote(self.url, self.token, self._headers)
 
     @property
     def remote_variables(self) -> set[str]:

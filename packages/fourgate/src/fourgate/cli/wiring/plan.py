@@ -15,6 +15,7 @@ from fourgate.cli.wiring.servers import Server
 from fourgate.cli.wiring.store import Receipt, read_receipt
 from fourgate.cli.wiring.wishes import Wanted, Wishes, wanted
 from fourgate.core import FourgateError, JsonObject
+from fourgate.proxy import Remote
 
 
 @dataclass(frozen=True)
@@ -26,17 +27,26 @@ class Step:
     notes: list[str] = field(default_factory=list)
     receipt: Receipt | None = None
     unfit: Unfit | None = None
+    sign_in: Remote | None = None  # what must work before the entry is changed
 
     @property
     def changes(self) -> bool:
         return self.entry is not self.server.entry
 
 
-def plan(servers: list[Server], chosen: tuple[str, ...], wishes: Wishes | None) -> list[Step]:
-    """Wire each chosen server, or unwire it if there are no `wishes`, in its document's text."""
+def plan(
+    servers: list[Server],
+    chosen: tuple[str, ...],
+    wishes: Wishes | None,
+    barred: Mapping[str, str] | None = None,
+) -> list[Step]:
+    """Wire each chosen server, or unwire it if there are no `wishes`, in its document's text.
+
+    `barred` has, by label, why an entry must be left alone.
+    """
     named = {*chosen, *(name for name in (wishes.flags if wishes else ()) if name is not None)}
     _check_names(named, servers, chosen)
-    barred = clashes.twins(servers) if wishes else {}
+    barred = {**(barred or {}), **(clashes.twins(servers) if wishes else {})}
     layers = clashes.layered(servers) if wishes else []
     # Leaving one entry alone changes what the entries that are merged with it come to.
     while True:
@@ -51,7 +61,7 @@ def plan(servers: list[Server], chosen: tuple[str, ...], wishes: Wishes | None) 
 def obstacles(servers: list[Server]) -> dict[str, Unfit]:
     """By label, why `wire` would leave an unguarded server alone."""
     unguarded = [server for server in servers if not server.guard]
-    steps = plan(unguarded, (), Wishes(refused=frozenset(["--pack"])))
+    steps = plan(unguarded, (), Wishes(refused=frozenset(["--pack"]), sign_in=True))
     return {step.server.label: step.unfit for step in steps if step.unfit}
 
 
@@ -129,7 +139,7 @@ def _wire(server: Server, document: Document, wish: Wanted) -> Step:
         remote={key: spelling.URL if bare[key] == launch.url else bare[key] for key in taken},
         edits=spelling.edits_between(after, before, launch.url or spelling.URL),
     )
-    return Step(server, entry, notes, receipt)
+    return Step(server, entry, notes, receipt, sign_in=wish.sign_in)
 
 
 def _missing_values(server: Server, entry: JsonObject, credentials: set[str]) -> Iterator[str]:

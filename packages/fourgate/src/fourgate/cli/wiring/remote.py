@@ -4,13 +4,20 @@ import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
-from fourgate.cli.wiring.clients import CODEX, GEMINI, OPENCODE, Client, Unfit
+from fourgate.cli.wiring.clients import CODEX, GEMINI, Client, Unfit
 from fourgate.cli.wiring.environment import INPUT
 from fourgate.cli.wiring.launch import REMOTE_FLAGS, Flags, Launch
 from fourgate.core import Json, JsonObject, check_url
 
-KEYS = ("type", "url", "httpUrl", "headers")
-KEYS_OF_CODEX = ("url", "bearer_token_env_var", "env_http_headers", "http_headers")
+KEYS = ("type", "url", "httpUrl", "headers", "oauth")
+KEYS_OF_CODEX = (
+    "url",
+    "bearer_token_env_var",
+    "env_http_headers",
+    "http_headers",
+    "oauth",
+    "scopes",
+)
 # What means the same for a local server. Any other key may be part of how the client signs in.
 _NEUTRAL = re.compile(
     r"description|gallery|version|trust|required|alwaysLoad|(en|dis)abled(_tools)?|tools"
@@ -22,7 +29,7 @@ _PROXIES = ("HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY")
 
 
 def keys_of(client: Client) -> tuple[str, ...]:
-    return {CODEX: KEYS_OF_CODEX, OPENCODE: (*KEYS, "oauth")}.get(client, KEYS)
+    return KEYS_OF_CODEX if client is CODEX else KEYS
 
 
 def network_variables(client: Client) -> list[str]:
@@ -34,25 +41,14 @@ def network_variables(client: Client) -> list[str]:
 
 def to_flags(client: Client, entry: JsonObject) -> Flags:
     url = _url(client, entry)
-    for key, value in entry.items():
-        is_known = key in keys_of(client) or _NEUTRAL.fullmatch(key)
-        if not is_known or (key == "oauth" and value is not False):
+    for key in entry:
+        if key not in keys_of(client) and not _NEUTRAL.fullmatch(key):
             raise Unfit(f'its "{key}" would be lost, and may be how the client signs in')
     found = [
         ("--url", url),
         *(_codex_headers(entry) if client is CODEX else _headers(client, entry)),
     ]
     return {flag: values for flag in REMOTE_FLAGS if (values := [v for f, v in found if f == flag])}
-
-
-def check_without_asking(entry: JsonObject, flags: Flags) -> None:
-    """Raise Unfit if only the user can say whether the entry is safe to wire."""
-    names = " ".join(header.partition("=")[0] for header in flags.get("--header", []))
-    has_credential = "--token-env" in flags or re.search("auth|key|token|secret", names.lower())
-    if not (has_credential or entry.get("oauth") is False):
-        raise Unfit("it may rely on the client's own OAuth. If it needs no sign-in, name it")
-    if urlsplit(flags["--url"][0]).query:
-        raise Unfit("its URL's query would show in the process list. If it is no secret, name it")
 
 
 def prompted_headers(entry: JsonObject) -> dict[str, str]:
@@ -104,17 +100,23 @@ def _url(client: Client, entry: JsonObject) -> str:
 
 
 def _headers(client: Client, entry: JsonObject) -> Iterator[tuple[str, str]]:
-    forms = "|".join(re.escape(form).replace("NAME", _VARIABLE) for form in client.references)
     for name, value in _table(entry.get("headers", {})).items():
-        if _PROMPTED.fullmatch(str(value)):
+        text, what = str(value), f'the value of its header "{name}"'
+        if _PROMPTED.fullmatch(text):
             yield "--header", f"{name}={_variable_for(name)}"
-            continue
-        found = re.fullmatch(f"((?i:Bearer) )?(?:{forms})", str(value))
-        if not found or (found[1] and name.lower() != "authorization"):
-            example = client.reference("NAME")
-            raise Unfit(f'the value of its header "{name}" is not just a variable, as {example} is')
-        variable = found[found.lastindex or 0]
-        yield ("--token-env", variable) if found[1] else ("--header", f"{name}={variable}")
+        elif name.lower() == "authorization" and text.lower().startswith("bearer "):
+            yield "--token-env", variable_in(client, text[len("bearer ") :], what)
+        else:
+            yield "--header", f"{name}={variable_in(client, text, what)}"
+
+
+def variable_in(client: Client, value: Json, what: str) -> str:
+    """The variable that a value refers to. Raises Unfit, about `what`, if there is none."""
+    for form in client.references:
+        if found := re.fullmatch(re.escape(form).replace("NAME", _VARIABLE), str(value)):
+            return found[1]
+    example = f", as {client.reference('NAME')} is" if client.references else ""
+    raise Unfit(f"{what} is not just a variable{example}")
 
 
 def _codex_headers(entry: JsonObject) -> Iterator[tuple[str, str]]:
@@ -123,7 +125,8 @@ def _codex_headers(entry: JsonObject) -> Iterator[tuple[str, str]]:
     if "bearer_token_env_var" in entry:
         yield "--token-env", _variable(entry["bearer_token_env_var"])
     for name, variable in _table(entry.get("env_http_headers", {})).items():
-        yield "--header", f"{name}={_variable(variable)}"
+        # Codex leaves out a header whose variable is unset, and with the "?" so does the guard.
+        yield "--header", f"{name}={_variable(variable)}?"
 
 
 def _variable_for(header: str) -> str:

@@ -47,6 +47,11 @@ class Server:
         return self.keys[-1]
 
     @property
+    def plugin(self) -> str | None:
+        """The plugin or extension that brought it, in words."""
+        return self.source.title if isinstance(self.source, Plugin) else None
+
+    @property
     def folder(self) -> Path:
         """The folder that its client would be working in."""
         return self.project or Path.cwd()
@@ -78,7 +83,7 @@ class Server:
     @property
     def is_users_own(self) -> bool:
         """False for what came with a plugin or a project, and that this user has not wired."""
-        if isinstance(self.source, Plugin):
+        if self.plugin:
             return False
         return not self.project or self.keys[0] == "projects" or bool(read_receipt(self.label))
 

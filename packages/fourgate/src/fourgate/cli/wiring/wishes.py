@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from fourgate.cli.wiring import entries
+from fourgate.cli.wiring import entries, oauth
 from fourgate.cli.wiring.clients import Unfit
 from fourgate.cli.wiring.launch import Flags, Launch
 from fourgate.cli.wiring.servers import Server
 from fourgate.cli.wiring.store import read_receipt
+from fourgate.proxy import Remote
 from fourgate.system import state_dir
 from fourgate.verify import find_packs, packs_that_fit
 
@@ -20,6 +21,8 @@ class Wishes:
 
     flags: Mapping[str | None, Flags] = field(default_factory=dict)
     refused: frozenset[str] = frozenset()
+    # Whether to sign in to servers that may need it. None means only to those that are named.
+    sign_in: bool | None = None
     # For each entry that has not got them and has never refused them.
     defaults: Flags = field(default_factory=lambda: {"--evidence": [], "--notify": ["desktop"]})
 
@@ -30,6 +33,7 @@ class Wanted(NamedTuple):
     launch: Launch
     refused: set[str]  # now or earlier, so that wiring again does not bring them back
     notes: list[str]
+    sign_in: Remote | None  # what must work before the entry is changed
 
 
 def wanted(server: Server, wishes: Wishes, labels: Collection[str], *, named: bool) -> Wanted:
@@ -39,8 +43,10 @@ def wanted(server: Server, wishes: Wishes, labels: Collection[str], *, named: bo
     receipt = read_receipt(server.label) if launch else None
     refused = {*wishes.refused, *(receipt.refused if receipt else ())}
     by_hand = launch is not None and launch.by_hand
+    sign_in = None
     if launch is None:
         launch = entries.bare_launch(server.client, server.entry, named=named)
+        sign_in = _sign_in(server, launch, wishes, named)
         flags = own | launch.flags
     elif launch.label != server.label and launch.label in labels:
         flags = launch.flags | own  # a copy of another entry must not share its pins
@@ -56,7 +62,16 @@ def wanted(server: Server, wishes: Wishes, labels: Collection[str], *, named: bo
     notes: list[str] = []
     if not (by_hand or "--pack" in flags or "--pack" in refused):
         launch, notes = _with_packs(server, launch)
-    return Wanted(launch, refused - launch.flags.keys(), notes)
+    return Wanted(launch, refused - launch.flags.keys(), notes, sign_in)
+
+
+def _sign_in(server: Server, launch: Launch, wishes: Wishes, named: bool) -> Remote | None:
+    hosted = oauth.sign_in_for(server.client, server.entry, launch)
+    if hosted is None or (named if wishes.sign_in is None else wishes.sign_in):
+        return hosted
+    if hosted.signed_in or (named and not oauth.asks_for_it(server.entry)):
+        return None
+    raise Unfit("it may rely on the client's own OAuth. To sign in, name it or give --sign-in")
 
 
 def _with_packs(server: Server, launch: Launch) -> tuple[Launch, list[str]]:

@@ -1,0 +1,1 @@
+"""What the operator sees: every server, what guards it, and what went wrong."""
