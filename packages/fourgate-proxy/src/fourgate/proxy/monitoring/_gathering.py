@@ -110,7 +110,8 @@ def _reply(call: CheckedCall) -> Json:
     result = response.get("result")
     if not isinstance(result, dict):
         return response.get("error")
-    return "\n".join(map(text_of, blocks_of(result))) or result.get("structuredContent")
+    texts = filter(None, map(text_of, blocks_of(result)))
+    return "\n".join(texts) or result.get("structuredContent")
 
 
 def _kept_values(values: Values, contract: Contract | None, redactor: Redactor) -> dict[str, Json]:
