@@ -11,7 +11,7 @@ from fourgate.core.drift import Decision, Posture
 
 Mode: TypeAlias = Literal["shadow", "enforce"]
 # What a verdict rests on, where that is weaker than an independent read of the system of record.
-EvidenceKind: TypeAlias = Literal["same_server", "reply"]
+EvidenceKind: TypeAlias = Literal["same_server", "reply", "learned"]
 Hint: TypeAlias = Literal[
     "uncontracted_write",
     "possible_duplicate",

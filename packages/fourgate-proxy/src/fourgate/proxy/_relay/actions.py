@@ -3,14 +3,17 @@
 An action with a `then` has a result. The engine passes both to `Relay.resume`.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from fourgate.core import CallContext, Contract, Json, JsonObject, Outcome, Record, Resource
 from fourgate.proxy._jsonrpc.mcp import Era
 from fourgate.proxy.pins import Warden
+
+if TYPE_CHECKING:
+    from fourgate.proxy.learning import Finding, Watch
 
 # How long a call may keep others from a resource without a sign of progress.
 STUCK_SECONDS = 10.0
@@ -155,8 +158,38 @@ class Verify:
     once: bool = False  # do not wait for a record that may be late
 
 
+@dataclass(slots=True)
+class StartWatch:
+    """Let the learner read before a write that has no contract. It may have nothing to read."""
+
+    tool: str
+    arguments: JsonObject
+    definitions: Mapping[str, JsonObject]
+    alone: bool  # no other write is under way
+    era: Era
+    then: Callable[["Watch | None"], None]
+
+
+@dataclass(slots=True)
+class EndWatch:
+    """Let the learner read after that write. There is a finding only if it has a check."""
+
+    watch: "Watch"
+    result: JsonObject
+    overlapped: Callable[[], bool]
+    then: Callable[["Finding | None"], None]
+
+
 ActionWithResult: TypeAlias = (
-    Wake | UsePins | Locate | LockResources | RecallWrite | ReadBefore | Verify
+    Wake
+    | UsePins
+    | Locate
+    | LockResources
+    | RecallWrite
+    | ReadBefore
+    | Verify
+    | StartWatch
+    | EndWatch
 )
 Action: TypeAlias = (
     ToClient | ToServer | Log | Warn | UnlockResources | RememberWrite | ActionWithResult

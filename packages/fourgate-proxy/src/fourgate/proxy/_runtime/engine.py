@@ -65,6 +65,10 @@ class Engine:
         self._recent_writes = RecentWrites(state, self._presence, key)
         tickets = Tickets(state, self._presence)
         self._locks = ResourceLocks(tickets, self._state_worker, self._resume, journal.warn)
+        if settings.learn:
+            from fourgate.proxy._runtime.learning import Learning  # most guards never need it
+
+            self._learning = Learning(settings, key, self._call_read_tool, journal.warn)
 
         self.relay = Relay(settings, self._warden.review_command)
         self.upstream = target.open(self._from_server, on_change, settings.credentials)
@@ -114,6 +118,10 @@ class Engine:
                 self._spawn(_then(self._checks.verify, action, resume))
             case act.ReadBefore():
                 self._spawn(_then(self._checks.read_before, action, resume))
+            case act.StartWatch():
+                self._spawn(_then(self._learning.start, action, resume))
+            case act.EndWatch():
+                self._spawn(_then(self._learning.end, action, resume))
             case act.Locate():
                 self._state_worker.submit(partial(self._checks.locate, action), resume)
             case act.RecallWrite(tool, arguments):

@@ -8,16 +8,14 @@ has shown three, it is the tool's check, and each later write gets a `Checking` 
 
 from fourgate.proxy.learning._answers import not_found_in
 from fourgate.proxy.learning._candidates import candidate_reads, is_search, limits_of
-from fourgate.proxy.learning._checking import Checking, Finding
 from fourgate.proxy.learning._formats import LearnedFile, Lesson, Read, Source
 from fourgate.proxy.learning._learner import Learner
 from fourgate.proxy.learning._reads import Reply, nested, value_at
-from fourgate.proxy.learning._searching import Searching
 from fourgate.proxy.learning._store import LearnedStore
+from fourgate.proxy.learning._watch import Finding, Watch
 from fourgate.proxy.learning._writes import Write
 
 __all__ = [
-    "Checking",
     "Finding",
     "LearnedFile",
     "LearnedStore",
@@ -25,8 +23,8 @@ __all__ = [
     "Lesson",
     "Read",
     "Reply",
-    "Searching",
     "Source",
+    "Watch",
     "Write",
     "candidate_reads",
     "is_search",

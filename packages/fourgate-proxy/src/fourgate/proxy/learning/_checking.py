@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 from fourgate.core import (
     Doubt,
@@ -20,20 +19,14 @@ from fourgate.proxy.learning._formats import Check, LearnedFile, Lesson
 from fourgate.proxy.learning._judging import judge, taught
 from fourgate.proxy.learning._reads import Reply, arguments_for
 from fourgate.proxy.learning._server import PAUSE_SECONDS, Server
+from fourgate.proxy.learning._watch import Finding, Watch
 from fourgate.proxy.learning._writes import Write
 
 # For a server that has been seen to answer first and write afterwards.
 DELAYED_PAUSES = (0.05, 0.15, 0.4, 1.0, 2.0)
 
 
-class Finding(NamedTuple):
-    """A learned check's verdict, and whether a person has approved that check."""
-
-    outcome: Outcome
-    approved: bool
-
-
-class Checking:
+class Checking(Watch):
     """A write whose tool has a check."""
 
     is_check = True
@@ -46,7 +39,8 @@ class Checking:
         lesson: Lesson,
         check: Check,
     ) -> None:
-        self._server, self._write, self._lesson, self._check = server, write, lesson, check
+        super().__init__(server, write)
+        self._lesson, self._check = lesson, check
         self._parameters = Parameter.root(reads[check.read.tool])
         self._before: Answer | Doubt | None = None
 

@@ -1,7 +1,7 @@
 """The start of each write: whether to check it, to learn from it, or to leave it alone."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from fourgate.core import (
     JsonObject,
@@ -13,16 +13,24 @@ from fourgate.proxy.learning._formats import Lesson
 from fourgate.proxy.learning._searching import Searching
 from fourgate.proxy.learning._server import CallTool, Server
 from fourgate.proxy.learning._store import LearnedStore
+from fourgate.proxy.learning._watch import Watch
 from fourgate.proxy.learning._writes import Write
 
 
 class Learner:
     """Learns one server's checks, and applies them. It raises FourgateError if its file is bad."""
 
-    def __init__(self, store: LearnedStore, call_tool: CallTool, *, frozen: bool = False) -> None:
+    def __init__(
+        self,
+        store: LearnedStore,
+        call_tool: CallTool,
+        warn: Callable[[str], None],
+        *,
+        frozen: bool = False,
+    ) -> None:
         """If `frozen`, it applies what is in the store and learns nothing."""
-        self._server = Server(call_tool, None if frozen else store)
-        self._store, self._frozen = store, frozen
+        self._store = store
+        self._server = Server(call_tool, None if frozen else store, warn)
         self._known: dict[str, tuple[JsonObject, str, bool]] = {}
 
     async def watch(
@@ -32,7 +40,7 @@ class Learner:
         definitions: Mapping[str, JsonObject],
         *,
         may_search: bool = True,
-    ) -> Checking | Searching | None:
+    ) -> Watch | None:
         """Read before a write is sent. None if there is nothing to read for it.
 
         `definitions` has the write's, and that of each tool which may be called.
@@ -44,7 +52,7 @@ class Learner:
             return None
         looking = [name for name in definitions if self._about(definitions[name])[1]]
         reads = {name: definitions[name] for name in looking if name not in file.struck}
-        watch: Checking | Searching
+        watch: Watch
         if (check := lesson.check) and check.read.tool in reads:
             digests = [self._about(definitions[name])[0] for name in (tool, check.read.tool)]
             if digests == [lesson.definition, check.read.definition]:
@@ -53,7 +61,7 @@ class Learner:
                 return watch
         digest = definition_digest([self._about(definitions[name])[0] for name in (tool, *reads)])
         search = lesson.search_with(digest)
-        if self._frozen or search.given_up or not may_search or self._server.is_backing_off:
+        if search.given_up or not (may_search and self._server.can_learn):
             return None
         watch = Searching(self._server, write, reads, lesson, search)
         await watch.begin()

@@ -19,15 +19,16 @@ from fourgate.proxy.learning._formats import Check, LearnedFile, Lesson, Read, S
 from fourgate.proxy.learning._judging import judge
 from fourgate.proxy.learning._reads import Reply, arguments_for
 from fourgate.proxy.learning._server import PAUSE_SECONDS, Server
+from fourgate.proxy.learning._watch import Watch
 from fourgate.proxy.learning._writes import Write
 
 MAX_READS = 20
 # Of those: reads made both before and after the write, and reads by an id from its reply.
 READS_AROUND, READS_BY_REPLY = 8, 3
-SEARCH_SECONDS = 4.0  # no further read of a search starts later than this, before or after
+SEARCH_SECONDS = 3.0  # after this long, a round of reads starts no further one
 
 
-class Searching:
+class Searching(Watch):
     """A write whose tool has no check yet."""
 
     is_check = False
@@ -40,8 +41,8 @@ class Searching:
         lesson: Lesson,
         search: Search,
     ) -> None:
-        self._server, self._write, self._reads = server, write, reads
-        self._search = search
+        super().__init__(server, write)
+        self._reads, self._search = reads, search
         self._suspended = lesson.check
         self._reads_left = MAX_READS
         self._before: list[tuple[Read, Answer | None]] = []
@@ -60,7 +61,8 @@ class Searching:
         delayed = reply.says_queued or any(trial.delayed for trial in self._search.trials)
         if delayed:
             await asyncio.sleep(PAUSE_SECONDS)
-        deadline = time.monotonic() + SEARCH_SECONDS
+        # No read that was made before is left without its pair for want of time.
+        deadline = time.monotonic() + 2 * SEARCH_SECONDS
         observed = []
         for read, before in [*self._before, *((read, None) for read in by_reply)]:
             if asked := await self._ask(read, reply, deadline):
@@ -72,8 +74,9 @@ class Searching:
         if observed and not any(map(_trials.shows_the_write, observed)) and not overlapped():
             observed = await self._read_again(observed, reply)
             delayed = delayed or any(map(_trials.shows_the_write, observed))
-        # Another write may be what a read shows, or why it shows nothing.
-        if not overlapped() and not self._server.is_backing_off:
+        if overlapped():  # another write may be why a read has changed, or why it shows nothing
+            observed = [each for each in observed if "added" in each.roles().values()]
+        if not self._server.is_backing_off:
             await self._server.save(lambda file: self._advanced(file, observed, delayed))
 
     async def _read_again(self, observed: list[Evidence], reply: Reply) -> list[Evidence]:

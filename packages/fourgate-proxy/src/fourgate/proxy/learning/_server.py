@@ -5,17 +5,19 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
-from fourgate.core import Doubt, JsonObject, Reason
+from fourgate.core import Doubt, FourgateError, JsonObject, Reason
+from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy.learning._answers import Answer
 from fourgate.proxy.learning._formats import LearnedFile, Read
 from fourgate.proxy.learning._store import LearnedStore
 from fourgate.proxy.learning._writes import Write
 
-# Gives the whole JSON-RPC response. It raises Doubt if the call cannot be made.
+# Gives the whole JSON-RPC response. It is empty if the call cannot be made.
 CallTool: TypeAlias = Callable[[str, JsonObject], Awaitable[JsonObject]]
 
 READ_SECONDS = 3.0
 PAUSE_SECONDS = 1.0  # before a read is repeated
+MAX_READS_AT_ONCE = 8
 MAX_IDS_KEPT = 2000
 FIRST_BACK_OFF_SECONDS, LONGEST_BACK_OFF_SECONDS = 60.0, 3600.0
 
@@ -23,9 +25,12 @@ FIRST_BACK_OFF_SECONDS, LONGEST_BACK_OFF_SECONDS = 60.0, 3600.0
 class Server:
     """What all the writes of one session share. With no `store`, nothing is saved."""
 
-    def __init__(self, call_tool: CallTool, store: LearnedStore | None) -> None:
+    def __init__(
+        self, call_tool: CallTool, store: LearnedStore | None, warn: Callable[[str], None]
+    ) -> None:
         self.queue_is_long = False  # the last delayed write was never seen to land
-        self._call_tool, self._store = call_tool, store
+        self._call_tool, self._store, self._warn = call_tool, store, warn
+        self._room = asyncio.Semaphore(MAX_READS_AT_ONCE)
         self._sent_by_record: dict[str, frozenset[int]] = {}
         self._back_off = FIRST_BACK_OFF_SECONDS
         self._quiet_until = 0.0
@@ -34,9 +39,14 @@ class Server:
     def is_backing_off(self) -> bool:
         return time.monotonic() < self._quiet_until
 
-    def back_off(self) -> None:
-        """Read nothing for a while, and for twice as long each time that the server asks again."""
-        if not self.is_backing_off:
+    @property
+    def can_learn(self) -> bool:
+        """Whether to search. What cannot be saved would be searched for again without end."""
+        return self._store is not None and not self.is_backing_off
+
+    def heed(self, answer: Answer) -> None:
+        """If the server says to slow down, read nothing for a while: twice as long each time."""
+        if answer.says_slow_down and not self.is_backing_off:
             self._quiet_until = time.monotonic() + self._back_off
             self._back_off = min(2 * self._back_off, LONGEST_BACK_OFF_SECONDS)
 
@@ -45,12 +55,15 @@ class Server:
         if self.is_backing_off:
             raise Doubt(Reason.READBACK_RATE_LIMITED)
         try:
-            async with asyncio.timeout(READ_SECONDS):
-                answer = Answer(await self._call_tool(tool, arguments))
+            async with asyncio.timeout(READ_SECONDS), self._room:
+                response = await self._call_tool(tool, arguments)
         except TimeoutError:
             raise Doubt(Reason.READBACK_TIMEOUT) from None
+        result = object_at(response, "result")
+        if not response or "task" in result or result.get("resultType", "complete") != "complete":
+            raise Doubt(Reason.READBACK_TOOL_FAILED)
+        self.heed(answer := Answer(response))
         if answer.says_slow_down:
-            self.back_off()
             raise Doubt(Reason.READBACK_RATE_LIMITED)
         return answer
 
@@ -68,5 +81,9 @@ class Server:
         return earlier
 
     async def save(self, change: Callable[[LearnedFile], LearnedFile]) -> None:
-        if self._store:
-            await asyncio.to_thread(self._store.edit, change)
+        try:
+            if self._store:
+                await asyncio.to_thread(self._store.edit, change)
+        except FourgateError as error:
+            self._store = None
+            self._warn(f"{error} Nothing more is learned in this session.")

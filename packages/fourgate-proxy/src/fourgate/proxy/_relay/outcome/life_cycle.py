@@ -42,6 +42,7 @@ from fourgate.proxy._relay.outcome.reporting import Reporter
 from fourgate.proxy._relay.outcome.retries import LEAVE_DOUBT, Retries, Step
 from fourgate.proxy._relay.outcome.states import Call, Reply, State
 from fourgate.proxy._relay.outcome.unfinished import Unfinished, task_in
+from fourgate.proxy._relay.outcome.watches import Watches
 from fourgate.proxy._relay.state import RelayState
 from fourgate.proxy._settings import Settings
 
@@ -58,6 +59,7 @@ class LifeCycle:
         self._overlaps = Overlaps(one_at_a_time=self._enforce)
         self._limit, self._retries = CheckLimit(state), Retries(state)
         self._unfinished, self._history = Unfinished(), History()
+        self._watches = Watches(state, enabled=settings.learn)
         self._reporter = Reporter(state, settings)
 
         self.open: dict[Call, None] = {}  # every call that is not DONE
@@ -128,10 +130,11 @@ class LifeCycle:
         call = next(iter(self._unstarted))
         if call.state is not State.QUEUED or not self._passes_gate(call):
             return call.state is State.DONE
-        if call.turn and not self._has_its_turn(call, call.turn):
+        if self._watches.must_wait(call) or (call.turn and not self._has_its_turn(call, call.turn)):
             self._take_calls_out_of_batches()
             return False
         self._retries.classify(call)
+        self._watches.started(call)
         if call.turn:
             self._overlaps.started(call.turn, self._state.next_moment())
         if call.turn and self._enforce:
@@ -222,6 +225,10 @@ class LifeCycle:
             then = self._if_still(call, partial(self._ready, call))
             context = self._context(call)
             self._state.do(ReadBefore(call.contract, call.arguments, context, call.era, then))
+            self._take_calls_out_of_batches()
+        elif self._watches.covers(call):
+            call.move_to(State.READING_BEFORE)
+            self._watches.read_before(call, self._if_still(call, partial(self._ready, call, ())))
             self._take_calls_out_of_batches()
         else:
             self._ready(call, ())
@@ -339,13 +346,21 @@ class LifeCycle:
         call.response, call.answered_at = dict(reply.response), self._state.clock()
         result = reply.response.get("result")
         is_error = call.writes and is_error_as_success(result, call.arguments)
+        is_success = isinstance(result, dict) and not _is_error_reply(reply.response)
+        if call.watch and is_success and not is_error:
+            call.move_to(State.CHECKING)
+            self.unjudged[call] = None
+            self._deliver_or_keep(call, reply)
+            self._watches.read_after(call, self._if_still(call, partial(self._finish, call)))
+            return
         if is_error or call.turn is None:
             call.waiting_replies.append(reply)
             call.judged_by_reply = is_error
             recovery = call.contract.recovery if call.contract else "stop"
-            self._finish(
-                call, Failed(Reason.ERROR_AS_SUCCESS, recovery=recovery) if is_error else None
-            )
+            failed = Failed(Reason.ERROR_AS_SUCCESS, recovery=recovery)
+            if call.watch:
+                call.watch.refused(reply.response)
+            self._finish(call, failed if is_error else Unknown(Reason.NOT_SUCCESS_RESULT))
             return
         call.move_to(State.ANSWERED)
         self.unjudged[call] = None
@@ -445,7 +460,7 @@ class LifeCycle:
         del self.open[call]
         for calls in (self._unstarted, self._unsent, self._awaiting_first_try, self.unjudged):
             calls.pop(call, None)
-        if outcome and call.sent_at is not None and (call.turn or call.judged_by_reply):
+        if outcome and call.sent_at is not None and call.is_protected:
             call.outcome = call.turn.discount(outcome) if call.turn else outcome
             call.call_id = os.urandom(6).hex()
             # The record comes first: a client may stop the guard as soon as it has its reply.
@@ -470,6 +485,7 @@ class LifeCycle:
             self._deliver_or_keep(call, reply)
 
     def _make_room(self, call: Call) -> None:
+        self._watches.leave(call)
         if call.turn:
             self._locating.pop(call, None)
             self._limit.release(call)

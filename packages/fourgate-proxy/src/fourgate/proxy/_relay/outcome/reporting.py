@@ -35,14 +35,13 @@ class Reporter:
         waited = 0.0
         if call.answered_at is not None:
             waited = (call.released_at or self._state.clock()) - call.answered_at
-        by_contract = call.contract and not call.judged_by_reply
         record = OutcomeRecord.of(
             call.outcome,
             server=self._settings.label,
             tool=call.tool,
             mode=self._settings.mode,
             gate_ms=round(1000 * waited),
-            evidence=call.contract.check.evidence if call.contract and by_contract else "reply",
+            evidence=call.evidence,
             call_id=call.call_id,
         )
         resources = frozenset(call.turn.resources if call.turn else ())
@@ -90,7 +89,7 @@ class Reporter:
             return notices.error_but_written(self._name(call), reply.response)
         if not isinstance(result, dict):
             return None
-        if isinstance(call.outcome, Failed):
+        if isinstance(call.outcome, Failed) and call.is_approved:
             name = self._name(call)
             return {"result": notices.outcome_failed(name, call.outcome, result, call.call_id)}
         if empty and not isinstance(call.outcome, Passed):

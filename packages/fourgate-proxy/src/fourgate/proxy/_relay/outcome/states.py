@@ -24,6 +24,10 @@ The two modes differ in who waits:
 - In shadow, writes overlap as they would with no guard, and a reply passes at once. It is the check
   that waits, until the overlapping calls have answered.
 
+With `--learn`, a write that has no contract is *watched*: the learner reads in READING_BEFORE and
+in CHECKING. It takes no turn, but later writes stay QUEUED while its last reads run. It is
+protected once its tool has a learned check.
+
 Every path ends in DONE, and the one way into DONE writes the record. So a protected call that
 reached the server gets exactly one record, and a call that never reached it gets none.
 """
@@ -31,11 +35,15 @@ reached the server gets exactly one record, and a call that never reached it get
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
+from typing import TYPE_CHECKING, Literal
 
 from fourgate.core import Contract, Json, JsonObject, Outcome
 from fourgate.proxy._jsonrpc.mcp import Era
 from fourgate.proxy._jsonrpc.message import Message, object_at
 from fourgate.proxy._relay.outcome.overlaps import Turn
+
+if TYPE_CHECKING:
+    from fourgate.proxy.learning import Watch
 
 
 class State(IntEnum):
@@ -47,7 +55,7 @@ class State(IntEnum):
     RECALLING = auto()  # the answer to "is this a retry of a write in doubt?"
     AWAITING_FIRST_TRY = auto()  # it is a retry, and the first try's result may still come
     SEEKING_FIRST_TRY = auto()  # it is a retry, and a read will show if the first try landed
-    READING_BEFORE = auto()  # the contract's `before` read
+    READING_BEFORE = auto()  # the contract's `before` read, or the learner's
     READY = auto()  # the calls ahead of it, and the gate once more
     SENT = auto()  # the server's final result, which may come by way of a task
     AWAITING_INPUT = auto()  # the client, from whom the server wants more input
@@ -69,7 +77,7 @@ TRANSITIONS: Mapping[State, frozenset[State]] = {
         _S.SEEKING_FIRST_TRY: [_S.READING_BEFORE, _S.READY],
         _S.READING_BEFORE: [_S.READY],
         _S.READY: [_S.SENT],
-        _S.SENT: [_S.AWAITING_INPUT, _S.ANSWERED],
+        _S.SENT: [_S.AWAITING_INPUT, _S.ANSWERED, _S.CHECKING],
         _S.AWAITING_INPUT: [_S.LOCATING],
         _S.ANSWERED: [_S.CHECKING],
         _S.CHECKING: [],
@@ -103,6 +111,8 @@ class Call:
     turn: Turn | None = None  # its place among the calls that write the same resources
     holds_lock: bool = False  # whether it holds, or waits for, its turn among other guards
     before: Sequence[Outcome] = ()
+    watch: "Watch | None" = None  # what the learner has read before it
+    is_approved: bool = True  # False if its verdict is by a learned check that awaits a person
     response: JsonObject | None = None  # the final one, as the server sent it
     waiting_replies: list[Reply] = field(default_factory=list)
     outcome: Outcome | None = None
@@ -127,7 +137,21 @@ class Call:
     @property
     def reads_through_server(self) -> bool:
         """Whether its check calls a tool of the guarded server."""
-        return self.contract is not None and any(read.tool_call for read in self.contract.reads)
+        reads = self.contract.reads if self.contract else ()
+        return self.watch is not None or any(read.tool_call for read in reads)
+
+    @property
+    def evidence(self) -> Literal["same_server", "reply", "learned"] | None:
+        """What its verdict rests on, if that is weaker than an independent read."""
+        if self.judged_by_reply:
+            return "reply"
+        return self.contract.check.evidence if self.contract else "learned"
+
+    @property
+    def is_protected(self) -> bool:
+        """Whether it is owed an outcome record, once it has reached the server."""
+        by_learning = self.watch is not None and self.watch.is_check
+        return self.turn is not None or self.judged_by_reply or by_learning
 
     @property
     def era(self) -> Era:
