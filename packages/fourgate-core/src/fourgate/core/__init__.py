@@ -81,7 +81,13 @@ from fourgate.core._results.scan_report import (
 )
 from fourgate.core._servers.identity import ServerIdentity, identify
 from fourgate.core._tools.coverage import Coverage
-from fourgate.core._tools.effects import is_write, names_a_change, only_looks, words_of
+from fourgate.core._tools.effects import (
+    hands_back_a_record,
+    is_write,
+    names_a_change,
+    only_looks,
+    words_of,
+)
 from fourgate.core._tools.error_replies import is_error_as_success
 from fourgate.core._tools.parameters import Parameter, branches
 
@@ -163,6 +169,7 @@ __all__ = [
     "fill",
     "fill_text",
     "fill_url",
+    "hands_back_a_record",
     "identify",
     "is_error_as_success",
     "is_loopback",

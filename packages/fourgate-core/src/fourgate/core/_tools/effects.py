@@ -80,6 +80,13 @@ def only_looks(tool: JsonObject) -> bool:
     return looks and in_bounds and not _parameters_act(_members(tool, "inputSchema"))
 
 
+def hands_back_a_record(tool: JsonObject) -> bool:
+    """Whether a write's reply is what it took out of the store, which may read like anything."""
+    summary = set(map(_stem, _summary(tool)))
+    takes = {"remove", "delete"} & summary and {"return", "get"} & summary
+    return bool(takes) or not {"pop", "dequeue"}.isdisjoint([*_name(tool), *summary])
+
+
 def _may_change(name: list[str], summary: list[str]) -> bool:
     if not _CHANGES.isdisjoint(name) or not _CHANGES.isdisjoint(summary[:1]):
         return True

@@ -20,6 +20,7 @@ from fourgate.core import (
     Reason,
     Resource,
     Unknown,
+    hands_back_a_record,
     is_error_as_success,
 )
 from fourgate.proxy._jsonrpc.message import Message, object_at
@@ -345,7 +346,9 @@ class LifeCycle:
             return
         call.response, call.answered_at = dict(reply.response), self._state.clock()
         result = reply.response.get("result")
+        self._watches.leave(call)
         is_error = call.writes and is_error_as_success(result, call.arguments)
+        is_error = is_error and not self._may_be_data(call)
         is_success = isinstance(result, dict) and not _is_error_reply(reply.response)
         if call.watch and is_success and not is_error:
             call.move_to(State.CHECKING)
@@ -371,6 +374,12 @@ class LifeCycle:
             self._locate(call)
         else:
             self._woken.append(call)
+
+    def _may_be_data(self, call: Call) -> bool:
+        """Whether a reply that reads like an error may be something else."""
+        if call.contract and call.contract.errors:  # it says itself what its errors look like
+            return True
+        return hands_back_a_record(self._state.definitions.get(call.tool, {"name": call.tool}))
 
     def _check_next(self) -> bool:
         if self._woken:

@@ -59,7 +59,6 @@ class Watches:
             then(finding.outcome if finding else None)
 
         assert call.watch and call.response
-        self._unanswered.discard(call)
         if not self._is_overlapped(call):
             self._reading = call
             self._state.later(WAIT_SECONDS, self.leave, call)
@@ -67,7 +66,7 @@ class Watches:
         self._state.do(EndWatch(call.watch, call.response["result"], overlapped, read))
 
     def leave(self, call: Call) -> None:
-        """From now on, no other call is affected by this one."""
+        """The call is answered or over, and no longer overlaps or holds up another."""
         self._unanswered.discard(call)
         if self._reading is call:
             self._reading = None
