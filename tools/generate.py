@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from fourgate import core, scan
+from fourgate.proxy.learning import LearnedFile
 from fourgate.proxy.pins import PinFile
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -16,6 +17,7 @@ SCHEMAS: dict[str, type[BaseModel]] = {
     "contracts": core.Contracts,
     "gate-record": core.GateRecord,
     "hint-record": core.HintRecord,
+    "learned": LearnedFile,
     "observe-record": core.ObserveRecord,
     "outcome-record": core.OutcomeRecord,
     "pack": core.Pack,

@@ -23,7 +23,7 @@ from fourgate.proxy.learning._watch import Finding, Watch
 from fourgate.proxy.learning._writes import Write
 
 # For a server that has been seen to answer first and write afterwards.
-DELAYED_PAUSES = (0.05, 0.15, 0.4, 1.0, 2.0)
+DELAYED_PAUSES = (0.05, 0.15, 0.4, 0.8, 1.2)
 
 
 class Checking(Watch):
