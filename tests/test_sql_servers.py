@@ -104,6 +104,7 @@ def test_the_postgres_servers_silent_successes_are_caught(postgres, tmp_path, mo
         ("CREATE TABLE t (id serial PRIMARY KEY, v text)", PASS),
         ("INSERT INTO t (v) VALUES ('a') RETURNING id", PASS),
         ("SELECT * FROM t", None),
+        ("SELECT misspelled FROM t", None),
         ("UPDATE t SET v = 'b' WHERE id = 9", NO_MATCH),
         ("BEGIN", NO_CHANGE),
         ("INSERT INTO t VALUES (nextval('t_id_seq'), 'stays')", PASS),

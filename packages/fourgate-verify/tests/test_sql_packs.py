@@ -316,6 +316,12 @@ def test_a_write_in_an_open_transaction_is_judged_at_its_commit(db):
     assert db.swallowed("COMMIT") == LOST
 
 
+def test_a_commit_of_writes_that_were_rolled_back_to_a_savepoint_is_no_fail(db):
+    for sql in ["BEGIN", "SAVEPOINT s", "DELETE FROM t WHERE id = 1", "ROLLBACK TO s"]:
+        db.swallowed(sql)
+    assert db.swallowed("COMMIT") == UNCLEAR
+
+
 def test_a_rollback_that_undoes_nothing_is_a_fail(db):
     db.swallowed("BEGIN")
     assert db.honest("INSERT INTO t VALUES (3, 'c', 1)") == PASS

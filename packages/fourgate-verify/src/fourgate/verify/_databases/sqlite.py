@@ -18,7 +18,10 @@ from fourgate.verify._databases.base import Answer, within_bounds
 LONGEST_WAIT_FOR_WRITERS = 0.5
 
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
-_READING_PRAGMAS = {"table_xinfo", "index_list", "index_xinfo", "foreign_key_list", "data_version"}
+_READING_PRAGMAS = {
+    *("table_info", "table_xinfo", "index_list", "index_xinfo", "foreign_key_list"),
+    *("data_version", "page_size"),  # full-text tables ask for these
+}
 
 
 class SqliteReader:

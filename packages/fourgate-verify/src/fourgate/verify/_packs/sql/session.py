@@ -64,10 +64,8 @@ class Session:
                     plan.commits, committed = plan.commits or earlier, len(plan.writes)
                     earlier, self._transaction = [], None
                 elif statement is Control.ROLLBACK:
-                    plan.rolls_back, plan.writes = (
-                        plan.rolls_back or earlier,
-                        plan.writes[:committed],
-                    )
+                    plan.rolls_back = plan.rolls_back or earlier
+                    del plan.writes[committed:]
                     earlier, self._transaction = [], None
                 else:
                     plan.writes.append(statement)
@@ -95,10 +93,11 @@ class Session:
 
     def remember_unclear(self, plan: Plan) -> None:
         """A call could not be forecast, so neither can the COMMIT of its transaction."""
-        plan.writes, plan.forecasts = [Other()], [Forecast([], may_do_nothing=True)]
+        plan.writes, plan.forecasts = [Other()], [Forecast([])]
         self._remember(plan)
 
     def judge(self, db: Database, plan: Plan, *, overlapped: bool) -> Outcome:
+        """The verdict, from the database as it is after the call. Raises Doubt."""
         self._remember(plan)
         if any(Found.MADE in _look(db, call.forecasts) for call in plan.rolls_back):
             return Failed(Reason.ROLLBACK_IGNORED)
@@ -115,14 +114,15 @@ class Session:
             return Passed()
         if not found:
             raise LastingDoubt(Reason.NO_CHANGE_EXPECTED)
-        if found == {Found.NOT_MADE} and self._may_be_uncommitted(plan):
-            raise LastingDoubt(Reason.TRANSACTION_OPEN)
-        if found == {Found.NOT_MADE} and not all(f.may_do_nothing for f in forecasts if f.effects):
-            if db.last_commit() == plan.last_commit:
-                return Failed(Reason.STATE_UNCHANGED)
-            # Something was written. Unless the same forecast still holds, it may explain this.
+        if found == {Found.NOT_MADE}:
+            if self._may_be_uncommitted(plan):
+                raise LastingDoubt(Reason.TRANSACTION_OPEN)
+            # If something was written, it may explain this, unless the same forecast still holds.
             is_direct = not (overlapped or self._may_divert(forecasts))
-            if is_direct and forecast_all(db, writes) == forecasts:
+            if _must_write(writes, forecasts) and (
+                db.last_commit() == plan.last_commit
+                or (is_direct and forecast_all(db, writes) == forecasts)
+            ):
                 return Failed(Reason.STATE_UNCHANGED)
         raise LastingDoubt(Reason.CALLS_OVERLAPPED if overlapped else Reason.EFFECT_UNCLEAR)
 
@@ -155,6 +155,13 @@ class Session:
 
 def _look(db: Database, forecasts: Sequence[Forecast]) -> set[Found]:
     return {effect.look(db) for forecast in forecasts for effect in forecast.effects}
+
+
+def _must_write(writes: Sequence[Write], forecasts: Sequence[Forecast]) -> bool:
+    """Whether the statements cannot rightly leave all as it was."""
+    if any(isinstance(write, Other) for write in writes):  # such as ROLLBACK TO a savepoint
+        return False
+    return any(forecast.effects and not forecast.may_do_nothing for forecast in forecasts)
 
 
 def _add_up(writes: Sequence[Write], forecasts: Sequence[Forecast]) -> bool:
