@@ -44,6 +44,7 @@ _MORE_FOLLOWS = re.compile(
     r"""|(?:\.\.\.|…|\\u2026)(?:["'\n\])]|$)""",
     re.IGNORECASE,
 )
+_JSON = re.compile(r"""\{\s*"|\[\s*[\[{"]""")
 _TOTAL = re.compile(r"""\btotal_?(?:count|results|items|hits)?["']?\s*[:=]\s*(\d{1,15})\b""", re.I)
 # A list of exactly this length may be a first page, even if nothing says so.
 _PAGE_SIZES = {10, 15, 20, 25, 30, 40, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10000}
@@ -138,10 +139,11 @@ class Answer:
         """Whether there may be more than it shows. `limits` are the read's own, by parameter."""
         lengths = set(self._list_lengths())
         longest = max(lengths, default=0)
+        lines = 0 if json_in(self.text) else self.text.count("\n") + 1
+        lines += self.text.count("\\n")
         for name, limit in limits.items():
-            counts_text = re.search("char|length|byte|token|cell|line", name, re.IGNORECASE)
-            shown = self.text.count("\n") + self.text.count("\\n") + 1
-            if max(longest, len(self.text) if counts_text else 0, shown * (limit > 100)) >= limit:
+            counts_text = re.search("char|length|byte|token|cell", name, re.IGNORECASE)
+            if max(longest, len(self.text) if counts_text else lines) >= limit:
                 return True
         totals = map(int, _TOTAL.findall(self.text))
         return bool(
@@ -156,7 +158,7 @@ class Answer:
         if waiting == [None]:
             yield from Counter(re.findall(r"""["']\w+["']:""", self.text)).values()
             openings = re.findall(r"(?m)^[ \t]*(?:[^\W\d]+|\S)", re.sub(r"\d+", "0", self.text))
-            yield from (*Counter(openings).values(), len(openings), len(openings) - 1)
+            yield from Counter(openings).values()
         while waiting:
             part = waiting.pop()
             if isinstance(part, list | dict):
@@ -197,7 +199,7 @@ def text_in(result: JsonObject) -> str:
     text = "\n".join(part for part in parts if isinstance(part, str))
     structured = object_at(result, "structuredContent")
     wraps_the_text = len(structured) == 1 and (structured.keys() <= {"result", "content"})
-    if structured and not (text and (wraps_the_text or text.startswith(("{", "[")))):
+    if structured and not (text and (wraps_the_text or _JSON.search(text[:100]))):
         data = next(iter(structured.values())) if wraps_the_text else structured
         return f"{text}\n{json.dumps(data, ensure_ascii=False)}".lstrip()
     return text
@@ -205,7 +207,7 @@ def text_in(result: JsonObject) -> str:
 
 def json_in(text: str) -> Json:
     """The JSON object or list that a text is, or has after a few words. None if it has none."""
-    if start := re.search(r"""\{\s*"|\[\s*[\[{"]""", text[:_LONGEST_REMARK]):
+    if start := _JSON.search(text[:_LONGEST_REMARK]):
         with suppress(ValueError, RecursionError):
             document, end = json.JSONDecoder().raw_decode(text, start.start())
             if not text[end:].lstrip().startswith(("{", "[")):  # one of many, as in JSON Lines

@@ -23,6 +23,7 @@ _STARTS = {"start", "offset", "from", "begin", "first", "skip", "min", "page"}
 _ENDS = {"end", "stop", "to", "last"}
 _LIMITS = {"limit", "count", "max", "size", "per", "top"}
 _QUERIES = {"query", "q", "search", "pattern", "term", "keyword", "filter", "text"}
+_REMARKS = {"message", "status", "text", "type", "count", "total"}
 _JOURNALS = {"log", "history", "audit", "job", "operation", "activity", "call"}
 
 
@@ -157,11 +158,11 @@ class _Binder:
         if wanted & _QUERIES:
             return None  # only a search that the write itself names is sent anything
         if from_reply:
-            if not wanted & _IDS:
+            if not wanted & _IDS or offered & _REMARKS:
                 return None
             if offered & (self._nouns | wanted | _IDS) or not offered:
                 return 1.2
-            return 2.5 if source.kind == "reply" else 2
+            return None if " " in str(value) else 2.5 if source.kind == "reply" else 2
         if "." in source.name or len(str(value)) > 200:
             return None
         if offered & _IDS:
@@ -236,4 +237,4 @@ def _relevance(write: Write, reads: Mapping[str, JsonObject]) -> dict[str, float
 
 def _words(name: str) -> list[str]:
     """The words of a name, in the singular."""
-    return [re.sub(r"(?<=x)es$|(?<=..[^s])s$", "", word) for word in words_of(name)]
+    return [re.sub(r"(?<=x)es$|(?<=..[^su])s$", "", word) for word in words_of(name)]

@@ -59,8 +59,14 @@ class Evidence:
     @cached_property
     def values(self) -> list[Value]:
         """The values to look for. A read may repeat its own arguments, so those are left out."""
-        asked = {str(address) for address in self._addresses.values()}
-        values = (each for each in self.write.values if str(each.data).strip() not in {"", *asked})
+        asked = [str(address).lower() for address in self._addresses.values()]
+
+        def is_own(text: str) -> bool:
+            # With no answer from before, even a part of what was asked could pass for news.
+            return not any(text == each if self.before else text in each for each in asked)
+
+        texts = ((each, str(each.data).strip().lower()) for each in self.write.values)
+        values = (each for each, text in texts if text and is_own(text))
         return list(dict.fromkeys(values))
 
     @property
