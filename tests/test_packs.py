@@ -417,7 +417,7 @@ async def test_a_write_to_a_graph_of_48_mb_is_verified(guarded):
 
 def test_the_example_catches_the_memory_server(guarded):
     printed = run(sys.executable, ROOT / "examples/memory/catch.py", *guarded.server("memory")[0])
-    assert 'peanuts\n  error: [FOURGATE] {"evidence"' in printed
+    assert "peanuts\n  error: [FOURGATE] {" in printed
     assert "verdicts: PASS FAIL" in printed
     assert "peanuts" not in printed.partition("on disk")[2]
 

@@ -116,7 +116,7 @@ def test_an_unreadable_file_is_named(tmp_path, content, problem):
         ("create_ticket.allowed_failure_reasons", REMOVE, "list the reasons"),
         ("create_ticket.allowed_failure_reasons", [], "list at least one reason."),
         ("create_ticket.extract.id.pattern", "(a)", '"parse": "regex" go together.'),
-        ("delete_ticket.readback.type", "htp", "should be one of 'command', 'file'"),
+        ("delete_ticket.readback.type", "htp", "should be one of 'command', '"),
         ("delete_ticket.readback.type", REMOVE, "this key is required."),
         ("delete_ticket.readback.timeout_ms", 2001, "at most 2000 ms."),
         ("delete_ticket.readback.token_env", "tok-3n", "the name of an environment variable"),

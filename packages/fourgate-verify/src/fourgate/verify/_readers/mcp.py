@@ -49,7 +49,7 @@ _REFUSAL = re.compile(
 class _Answer(NamedTuple):
     """What the read tool said. A refusal is no evidence: it may repeat what was asked for."""
 
-    index: Index
+    records: Index
     may_be_a_refusal: bool
     says_missing: bool
 
@@ -89,9 +89,9 @@ class McpReadback(DocumentReadback):
         answer = await attempt.once((id(self), dumps_exactly(arguments)), ask)
         if isinstance(answer, Gap):
             return self.judge_missing()
-        found = answer.index.find(values)
+        found = answer.records.find(values)
         outcome = await in_thread_if_large(
-            partial(answer.index.judge, found, values), found, values
+            partial(answer.records.judge, found, values), found, values
         )
         lacks_it = outcome.reason in (Reason.FIELD_MISMATCH, Reason.READBACK_SHAPE_INVALID)
         if answer.says_missing and lacks_it and not self._excludes:
