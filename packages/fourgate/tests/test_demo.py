@@ -14,7 +14,9 @@ def test_the_demo_shows_each_verdict_and_posture_and_writes_the_page(tmp_path):
     done = demo(tmp_path)
     assert (done.returncode, done.stderr) == (0, "")
     records = read_lines(tmp_path / "demo-outcomes.jsonl")
-    assert [r["status"] for r in records if "status" in r] == ["fail", "pass", "fail", "unknown"]
+    verdicts = [r["status"] for r in records if "status" in r]
+    assert verdicts == ["fail", "pass", "fail", "unknown"]
+    assert "read back with list_issues(); compares title" in done.stdout
     assert "a timeout and a retry make one issue" in done.stdout
     assert {r["posture"] for r in records if "posture" in r} == {"monitor", "guard", "strict"}
     assert "record_missing" in (tmp_path / "fourgate-demo-summary.html").read_text()

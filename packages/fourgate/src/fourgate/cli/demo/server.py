@@ -45,7 +45,8 @@ def call(name: str, arguments: dict[str, Any]) -> dict[str, Any]:
     store = Path(os.environ["FOURGATE_DEMO_STORE"])
     issues = json.loads(store.read_bytes() or b"{}") if store.exists() else {}
     if name == "list_issues":
-        return {"content": [{"type": "text", "text": f"{len(issues)} issue(s)."}]}
+        lines = [f"{len(issues)} issue(s).", *(issue["title"] for issue in issues.values())]
+        return {"content": [{"type": "text", "text": "\n".join(lines)}]}
     mode = os.environ.get("FOURGATE_DEMO_MODE", "broken")
     if mode == "no_record_id":
         return {"content": [{"type": "text", "text": "Created the issue."}]}

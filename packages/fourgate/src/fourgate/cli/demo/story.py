@@ -6,15 +6,16 @@ import os
 import subprocess
 import textwrap
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import click
 
 from fourgate.cli.agent_shell import AGENT_VARIABLES
-from fourgate.cli.demo.stage import FOURGATE, Stage
+from fourgate.cli.demo.stage import FOURGATE, LABEL, Stage
 from fourgate.core import JsonObject, Mode
 from fourgate.core.drift import Posture
 from fourgate.proxy import ServerTimeout, Session
+from fourgate.proxy.learning import LearnedStore, Lesson
 
 ISSUE = {"title": "Checkout fails for guest users"}
 IMPATIENT_SECONDS = 0.3
@@ -64,6 +65,7 @@ class Story:
         click.secho("The outcome guard: did the write happen?", bold=True, underline=True)
         for write in WRITES:
             await self._write(write)
+        await self._learning()
         await self._retry()
         click.secho("\nThe drift gate: is this still the same tool?", bold=True, underline=True)
         click.echo("A silent update rewords create_issue, and changes a default of list_issues.")
@@ -81,12 +83,27 @@ class Story:
                 told = await _call(session, "create_issue", ISSUE)
         saved, verdicts = len(stage.issues()) - issues, stage.verdicts()[records:]
         _say("tracker has", "the issue" if saved else "nothing new")
-        for verdict in verdicts:
-            _say("log says", click.style(verdict.upper(), fg=COLOURS[verdict], bold=True))
+        _say_verdicts(verdicts)
         must_tell = write.mode == "enforce" and write.verdict == "fail"
         self._expect("issues saved", saved, int(write.server == "healthy"))
         self._expect("verdicts", verdicts, [write.verdict] if write.verdict else [])
         self._expect("notice", told, "outcome_failed" if must_tell else None)
+
+    async def _learning(self) -> None:
+        stage = replace(self._stage, log=self._stage.scratch / "learning.jsonl")
+        await self._scene("No contract, --learn: three good writes teach it to catch a lost one")
+        async with stage.session(["--learn"], mode="healthy") as session:
+            for page in ("cart", "search", "profile"):
+                await _call(session, "create_issue", {"title": f"The {page} page is slow"})
+        lesson = (
+            LearnedStore(LABEL, stage.scratch / "pins").read().tools.get("create_issue", Lesson())
+        )
+        _say("guard learns", lesson.summary())
+        async with stage.session(["--learn"], mode="broken") as session:
+            await _call(session, "create_issue", {"title": "The login page is blank"})
+        _say("tracker has", "nothing new")
+        _say_verdicts(stage.verdicts())
+        self._expect("verdicts", stage.verdicts(), ["fail"])
 
     async def _retry(self) -> None:
         stage = self._stage
@@ -151,6 +168,11 @@ async def _call(session: Session, tool: str, arguments: JsonObject) -> str | Non
     )
     _say("agent sees", click.style(f"\n{' ' * 16}".join(lines), fg="red"))
     return str(notice["kind"])
+
+
+def _say_verdicts(verdicts: list[str]) -> None:
+    for verdict in verdicts:
+        _say("log says", click.style(verdict.upper(), fg=COLOURS[verdict], bold=True))
 
 
 def _say(label: str, text: str) -> None:
