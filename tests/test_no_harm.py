@@ -146,8 +146,10 @@ def play(rig, api, bursts, guarded):
     return read_lines(folder / "writes.jsonl"), replies, notes, rows
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(6))
 def test_a_pipelined_workload_gives_the_same_calls_replies_and_state_through_shadow(rig, api, seed):
     bursts = workload(random.Random(seed))
     assert play(rig, api, bursts, guarded=True) == play(rig, api, bursts, guarded=False)
+    # The server is honest, so whatever overlapped, nothing may be called a failure.
+    assert [record for record in rig.records() if record["status"] == "fail"] == []
     assert len({record["tool"] for record in rig.records()}) >= 6

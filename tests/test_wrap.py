@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 import threading
+from functools import reduce
 
 import mcp
 import pytest
@@ -428,3 +429,16 @@ async def test_the_gate_lists_with_the_headers_that_an_http_server_needs(rig, er
 def test_a_wrong_argument_is_named_at_once(wrong, message):
     with pytest.raises(ConfigError, match=message):
         wrap(object(), **{"server": "s"} | wrong)
+
+
+@only_2x
+@pytest.mark.parametrize("name", ["_cached_fetch", "session._dispatcher._on_notify_intercept"])
+async def test_an_sdk_that_lacks_a_name_is_refused_and_not_half_wrapped(rig, monkeypatch, name):
+    async with mcp.Client(stdio_client(parameters(rig.server))) as client:
+        *path, last = name.split(".")
+        owner = reduce(getattr, path, client)
+        with monkeypatch.context() as patch:
+            patch.delattr(owner if last in vars(owner) else type(owner), last)
+            with pytest.raises(ConfigError, match=f"has no .*{last}"):
+                wrap(client, server="s")
+        assert not hasattr(client, "aclose")

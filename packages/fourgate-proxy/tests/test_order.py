@@ -154,3 +154,23 @@ def test_a_posture_may_be_given_by_its_name():
     assert Settings(posture="monitor").posture is Posture.MONITOR
     with pytest.raises(ConfigError, match="monitor, guard, strict"):
         Settings(posture="off")
+
+
+@pytest.mark.parametrize(
+    ("other", "reason"),
+    [
+        (call(2, "rename", {"old": "a", "new": "b"}), "calls_overlapped"),
+        (call(2, "rename", {"old": "c", "new": "b"}), "record_missing"),
+        (call(2, "get", {"key": "a"}), "record_missing"),
+    ],
+)
+def test_a_write_with_no_contract_explains_a_fail_only_if_it_names_the_record(
+    tmp_path, other, reason
+):
+    tools = [REPEATABLE, tool("rename"), tool("get", description="Gets it."), tool("read")]
+    desk = Desk(tmp_path, "shadow", **BY_KEY).listed(tools=tools)
+    desk.client(write(1))
+    desk.server(success(1))
+    desk.client(other)
+    desk.verdict(Failed(Reason.RECORD_MISSING))
+    assert desk.reasons == [reason]

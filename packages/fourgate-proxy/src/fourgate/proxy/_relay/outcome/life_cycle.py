@@ -41,6 +41,7 @@ from fourgate.proxy._relay.outcome.history import History
 from fourgate.proxy._relay.outcome.overlaps import Overlaps, Turn
 from fourgate.proxy._relay.outcome.reporting import Reporter
 from fourgate.proxy._relay.outcome.retries import LEAVE_DOUBT, Retries, Step
+from fourgate.proxy._relay.outcome.rivals import Rivals
 from fourgate.proxy._relay.outcome.states import Call, Reply, State
 from fourgate.proxy._relay.outcome.unfinished import Unfinished, task_in
 from fourgate.proxy._relay.outcome.watches import Watches
@@ -59,7 +60,7 @@ class LifeCycle:
         self._enforce = settings.mode == "enforce"
         self._overlaps = Overlaps(one_at_a_time=self._enforce)
         self._limit, self._retries = CheckLimit(state), Retries(state)
-        self._unfinished, self._history = Unfinished(), History()
+        self._unfinished, self._history, self._rivals = Unfinished(), History(), Rivals()
         self._watches = Watches(state, enabled=settings.learn)
         self._reporter = Reporter(state, settings)
 
@@ -252,6 +253,7 @@ class LifeCycle:
         if call.may_be_retried and is_first_request and not self._enforce:
             self._retries.hint_if_retried(call, self._reporter.hint)
         self._retries.sent(call)
+        self._rivals.sent(call)
         if call.turn and call.turn.resources:
             self._state.later(STUCK_SECONDS, self._if_still(call, self._let_others_pass), call)
         if "id" in request.body:
@@ -347,8 +349,8 @@ class LifeCycle:
         call.response, call.answered_at = dict(reply.response), self._state.clock()
         result = reply.response.get("result")
         self._watches.leave(call)
-        is_error = call.writes and is_error_as_success(result, call.arguments)
-        is_error = is_error and not self._may_be_data(call)
+        self._rivals.answered(call, self._state.next_moment())
+        is_error = call.writes and self._is_error_in_disguise(call, result)
         is_success = isinstance(result, dict) and not _is_error_reply(reply.response)
         if call.watch and is_success and not is_error:
             call.move_to(State.CHECKING)
@@ -375,11 +377,12 @@ class LifeCycle:
         else:
             self._woken.append(call)
 
-    def _may_be_data(self, call: Call) -> bool:
-        """Whether a reply that reads like an error may be something else."""
+    def _is_error_in_disguise(self, call: Call, result: Json) -> bool:
         if call.contract and call.contract.errors:  # it says itself what its errors look like
-            return True
-        return hands_back_a_record(self._state.definitions.get(call.tool, {"name": call.tool}))
+            return False
+        # A tool such as "pop" may hand back a stored text that merely reads like an error.
+        tool = self._state.definitions.get(call.tool, {"name": call.tool})
+        return is_error_as_success(result, call.arguments) and not hands_back_a_record(tool)
 
     def _check_next(self) -> bool:
         if self._woken:
@@ -470,6 +473,7 @@ class LifeCycle:
         for calls in (self._unstarted, self._unsent, self._awaiting_first_try, self.unjudged):
             calls.pop(call, None)
         if outcome and call.sent_at is not None and call.is_protected:
+            outcome = self._rivals.discount(call, outcome)
             call.outcome = call.turn.discount(outcome) if call.turn else outcome
             call.call_id = os.urandom(6).hex()
             # The record comes first: a client may stop the guard as soon as it has its reply.
@@ -477,6 +481,7 @@ class LifeCycle:
             self._history.add(call)
         self._release_replies(call)
         self._retries.no_longer_under_way(call)
+        self._rivals.leave(call, others_are_open=bool(self.open))
         self._make_room(call)
 
     def _deliver_or_keep(self, call: Call, reply: Reply) -> None:
