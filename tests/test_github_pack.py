@@ -1,6 +1,7 @@
 """The github pack, against a mock of GitHub's server and API."""
 
 import random
+import re
 from collections import defaultdict
 
 import pytest
@@ -9,6 +10,7 @@ from fourgate.verify import load_pack, resources_of
 from support.api import Reply
 from support.github import ARGUMENTS, REPOSITORY, Github
 from support.github_calls import healthy_calls
+from support.manual import runs, sh
 from support.pack_coverage import assert_pack_accounts_for
 from support.rig import tool, verdict_in
 from support.web_packs import PASS, PackUnderTest
@@ -260,3 +262,10 @@ def test_a_guard_tells_the_model_of_dropped_labels(rig, api):
     result = {"content": [{"type": "text", "text": github.call("issue_write", NEW)}]}
     notice = verdict_in(guard.call("issue_write", **NEW, result=result))
     assert notice["evidence"]["mismatched_fields"] == ["labels.*.name"]
+
+
+@runs("docs/packs.md", command="fourgate packs github")
+def test_the_pack_shows_each_write_tool_of_the_server(command):
+    shown = sh(command.code())
+    assert "39 of 59 write tools" in shown
+    assert {*ARGUMENTS, "create_gist"} <= {*re.findall(r"\w+", shown)}

@@ -189,3 +189,14 @@ def test_doctor_refuses_a_pack_only_if_it_covers_no_tool_of_the_server(rig, list
     done = fourgate("doctor", "--pack", own_pack(rig.folder), "--", *rig.server)
     assert (done.returncode == 0, "covers none of the tools" not in done.stdout) == (fits, fits)
     assert "create is not listed" not in done.stdout
+
+
+@pytest.mark.parametrize(("listed", "warnings"), [("make", 0), ("other", 1)])
+def test_the_guard_warns_of_a_pack_only_if_it_covers_no_tool_of_the_server(rig, listed, warnings):
+    rig.serve([tool(listed)])
+    guard = rig.start("--pack", own_pack(rig.folder))
+    guard.tools()
+    guard.call(listed)
+    guard.close()
+    assert guard.stderr.count("covers none of the tools") == warnings
+    assert "lists no such tool" not in guard.stderr
