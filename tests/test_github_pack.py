@@ -134,7 +134,8 @@ async def test_an_earlier_issue_with_the_same_title_proves_nothing(pack):
     reply = pack.mock.call("issue_write", NEW)
     assert await pack.verdict("issue_write", NEW, lambda: reply) == PASS
     fewer = REPOSITORY | {"method": "create", "title": "A"}
-    assert await pack.verdict("issue_write", fewer, lambda: reply) == "unknown record_id_reused"
+    for sent in (NEW, fewer):
+        assert await pack.verdict("issue_write", sent, lambda: reply) == "unknown record_id_reused"
 
 
 async def test_an_earlier_commit_of_the_same_content_proves_nothing(pack):

@@ -88,6 +88,9 @@ class Readback(Spec):
     # False for a store that shows every write at once: it is read once, so a FAIL needs no wait.
     may_lag: ClassVar[bool] = True
 
+    # True for a system that gives each call a new id, even a call that repeats an earlier one.
+    ids_are_always_new: ClassVar[bool] = False
+
     type: str
     timeout_ms: Annotated[int, Field(ge=1, le=10000)] = 5000
 

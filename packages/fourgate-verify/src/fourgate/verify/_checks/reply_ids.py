@@ -6,6 +6,7 @@ there says nothing about this call.
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -34,7 +35,9 @@ def claims_of(contract: Contract, items: Sequence[tuple[Sources, Values]]) -> It
     if not (ids and items):
         return
     address = _digest(contract.check.model_dump(exclude=_NO_PART_OF_THE_ADDRESS))
-    arguments = _digest(items[0][0].arguments)
+    # A repeated call may rightly get the same id. Where it may not, no two calls count as one.
+    is_unique = contract.check.ids_are_always_new
+    arguments = os.urandom(12) if is_unique else _digest(items[0][0].arguments)
     for sources, extracted in items:
         values = _without_whole_arguments(contract, extracted)
         # An id may be a number in one reply and a text in the next.

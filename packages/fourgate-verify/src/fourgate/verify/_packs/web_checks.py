@@ -82,6 +82,7 @@ class WebPackReadback(Readback):
     `id_field` names the extracted value that identifies the record, if only the reply gives it.
     """
 
+    ids_are_always_new = True
     call_type: ClassVar[type[Call]]
     checks: ClassVar[Mapping[str, Check]]
 
