@@ -97,7 +97,7 @@ def test_five_guards_that_refresh_together_use_the_rotating_token_once(rig, host
     assert hosted.issuer.grants == ["authorization_code", "refresh_token"]
 
 
-def test_a_guard_that_ends_in_mid_refresh_keeps_the_new_token(rig, hosted, signed_in):
+def test_a_call_cancelled_in_mid_refresh_is_not_sent_and_the_token_is_kept(rig, hosted, signed_in):
     guard = guard_at(rig, hosted.url)
     guard.call(title="first")
     hosted.issuer.expire()
@@ -106,11 +106,22 @@ def test_a_guard_that_ends_in_mid_refresh_keeps_the_new_token(rig, hosted, signe
     call = guard.start_call(title="A")
     eventually(lambda: "refresh_token" in hosted.issuer.grants)
     guard.notify("notifications/cancelled", requestId=call)
+    eventually(lambda: "notifications/cancelled" in hosted.refusals)
     guard.process.stdin.close()
     ending.set()
     guard.process.wait(PATIENCE)
     guard_at(rig, hosted.url).call(title="B")
     assert titles(hosted) == ["first", "B"]
+
+
+def test_calls_that_are_refused_together_are_each_carried_out_once(rig, hosted, signed_in):
+    guard = guard_at(rig, hosted.url)
+    guard.call(title="first")
+    hosted.issuer.expire()
+    calls = {guard.start_call(title=str(n)) for n in range(30)}
+    assert {reply["id"] for reply in (guard.receive() for _ in calls) if "result" in reply} == calls
+    assert sorted(map(int, titles(hosted)[1:])) == [*range(30)]
+    assert hosted.issuer.grants == ["authorization_code", "refresh_token"]
 
 
 def test_a_refused_consent_is_an_error_and_is_not_asked_again(rig, hosted, person):

@@ -18,24 +18,7 @@ BROWSER = (
 )
 
 
-class _WithBodies(Api):
-    """An Api whose requests have their `verb` and their `body`."""
-
-    def __init__(self):
-        super().__init__()
-
-        class Handler(self.RequestHandlerClass):
-            def do_POST(self):
-                body = self.rfile.read(int(self.headers["Content-Length"] or 0))
-                self.headers.verb, self.headers.body = self.command, body.decode()
-                super().do_GET()
-
-            do_GET = do_DELETE = do_POST
-
-        self.RequestHandlerClass = Handler
-
-
-class Issuer(_WithBodies):
+class Issuer(Api):
     """An authorization server. A refresh token works once, and its reuse revokes every token."""
 
     def __init__(self):
@@ -74,7 +57,7 @@ class Issuer(_WithBodies):
             return Reply(201, {"client_id": client})
         if path == "/authorize":
             return self._authorize(dict(parse_qsl(query)))
-        form = dict(parse_qsl(request.headers.body))
+        form = dict(parse_qsl(request.body.decode()))
         if path == "/revoke":
             self.access_tokens.pop(form["token"], None)
             self.refresh_tokens.pop(form["token"], None)
@@ -125,7 +108,7 @@ class Issuer(_WithBodies):
         return secret
 
 
-class Hosted(_WithBodies):
+class Hosted(Api):
     """An MCP server that wants a token from its `issuer`. Use it in a `with`.
 
     Its tool is `create`. The argument `needs` names a scope that the call takes.
@@ -152,9 +135,9 @@ class Hosted(_WithBodies):
     def answer(self, request):
         if request.path == "/metadata":
             return Reply(200, self.metadata)
-        if request.path.partition("?")[0] != "/mcp" or request.headers.verb != "POST":
+        if request.path.partition("?")[0] != "/mcp" or request.method != "POST":
             return Reply(405)
-        message = json.loads(request.headers.body)
+        message = json.loads(request.body)
         arguments = message.get("params", {}).get("arguments", {})
         token = (request.headers["Authorization"] or "").removeprefix("Bearer ")
         scope, needs = self.issuer.access_tokens.get(token), arguments.get("needs")

@@ -23,21 +23,16 @@ PONG = b'{"jsonrpc":"2.0","id":1,"result":{}}'
 
 
 class Server(Api):
-    """Answers POST, DELETE and CONNECT too. A request has its `verb` and its `message`."""
+    """Answers CONNECT too. A request has its `message`."""
 
     def __init__(self, answer, tls=None):
         super().__init__(tls)
 
         class Handler(self.RequestHandlerClass):
-            def do_POST(self):
-                body = self.rfile.read(int(self.headers["Content-Length"] or 0))
-                self.headers.verb, self.headers.message = self.command, json.loads(body or "{}")
-                super().do_GET()
-
-            do_GET = do_DELETE = do_CONNECT = do_POST
+            do_CONNECT = self.RequestHandlerClass.do_GET
 
         def answer_with_message(request):
-            request.verb, request.message = request.headers.verb, request.headers.message
+            request.message = json.loads(request.body or "{}")
             return answer(request) if callable(answer) else answer
 
         self.RequestHandlerClass, self.answer = Handler, answer_with_message
@@ -156,13 +151,13 @@ def test_the_proxy_is_used_except_for_loopback(monkeypatch):
         assert exchange(Remote(server.url)) == PONG + b"\n"
         assert not proxy.connections
         assert "the proxy refused" in exchange(Remote("https://mcp.invalid/")).cause
-    assert [(r.verb, r.path) for r in proxy.requests] == [("CONNECT", "mcp.invalid:443")]
+    assert [(r.method, r.path) for r in proxy.requests] == [("CONNECT", "mcp.invalid:443")]
 
 
 def old_server(request):
     """Of the handshake era, with no GET stream and no DELETE."""
     message, session = request.message, {"Mcp-Session-Id": "s"}
-    if request.verb != "POST":
+    if request.method != "POST":
         return Reply(405)
     if message["method"] == "initialize":
         return Reply(
@@ -188,7 +183,7 @@ def test_a_refused_probe_leads_to_the_handshake_and_a_failure_leaves_the_session
 
     with Server(old_server) as server:
         assert asyncio.run(run(server.url)) == ("2025-06-18", [])
-    assert [request.verb for request in server.requests].count("GET") <= 1
+    assert [request.method for request in server.requests].count("GET") <= 1
 
 
 def test_a_server_that_forgets_every_session_is_not_asked_for_ever():
@@ -203,12 +198,12 @@ def test_a_server_that_forgets_every_session_is_not_asked_for_ever():
 
 def test_resuming_is_given_up_and_never_posts_again():
     def answer(request):
-        return Reply(503) if request.verb == "GET" else Reply(200, b"id: 7\ndata:\n\n", EVENTS)
+        return Reply(503) if request.method == "GET" else Reply(200, b"id: 7\ndata:\n\n", EVENTS)
 
     with Server(answer) as server:
         [lost] = exchange(Remote(server.url), "tools/call")
     assert lost == Unanswered((1,), lost.cause, Reason.REMOTE_FAILED)
-    sent = [(request.verb, request.headers["Last-Event-ID"]) for request in server.requests]
+    sent = [(request.method, request.headers["Last-Event-ID"]) for request in server.requests]
     assert sent == [("POST", None), *[("GET", "7")] * 3]
 
 
@@ -249,7 +244,7 @@ class Forgetful:
 
     def __call__(self, request):
         message, session = request.message, request.headers["Mcp-Session-Id"]
-        if request.verb != "POST":
+        if request.method != "POST":
             return Reply(405)
         if message["method"] == "initialize":
             self.sessions += 1

@@ -8,7 +8,7 @@ def marked(name, kind="string"):
 
 
 def headers(properties, arguments):
-    known = MessageHeaders()
+    known = MessageHeaders(pytest.fail)
     assert not known.screen({"tools": [{"name": "t", "inputSchema": {"properties": properties}}]})
     found = known.of("2026-07-28", "tools/call", {"name": "t", "arguments": arguments})
     return {name: value for name, value in found.items() if name.startswith("Mcp-Param-")}
@@ -52,12 +52,13 @@ def test_a_nested_or_nullable_argument_has_its_header():
         {"$defs": {"c": marked("B")}},
     ],
 )
-def test_a_tool_with_a_forbidden_mark_is_left_out_and_never_called(schema, capsys):
-    known, plain = MessageHeaders(), {"name": "plain"}
+def test_a_tool_with_a_forbidden_mark_is_left_out_and_never_called(schema):
+    warnings = []
+    known, plain = MessageHeaders(warnings.append), {"name": "plain"}
     invalid = {"name": "t", "inputSchema": {"properties": {"a": marked("A"), "b": schema}}}
     page = {"tools": [invalid, plain]}
     assert known.screen(page) and page == {"tools": [plain]}
-    assert "the tool t is left out" in capsys.readouterr().err
+    assert "the tool t is left out" in warnings[0]
     with pytest.raises(ValueError, match="x-mcp-header"):
         known.of("v", "tools/call", {"name": "t"})
     assert not known.screen({"tools": [{"name": "t"}]})
@@ -68,4 +69,4 @@ def test_a_tool_with_a_forbidden_mark_is_left_out_and_never_called(schema, capsy
     ("method", "key"), [("prompts/get", "name"), ("resources/read", "uri"), ("tasks/get", "taskId")]
 )
 def test_the_name_header_comes_from_the_methods_own_parameter(method, key):
-    assert MessageHeaders().of("v", method, {key: "x"})["Mcp-Name"] == "x"
+    assert MessageHeaders(pytest.fail).of("v", method, {key: "x"})["Mcp-Name"] == "x"

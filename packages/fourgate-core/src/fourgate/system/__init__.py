@@ -4,14 +4,24 @@ The guard uses this to start its server before it imports anything else, so it s
 `fourgate.core`, and must stay quick to import.
 """
 
+import errno
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-__all__ = ["OWN_GROUP", "launchable", "start_server", "state_dir", "use_state_dir"]
+__all__ = [
+    "OWN_GROUP",
+    "command_line",
+    "environment_without",
+    "launchable",
+    "start_server",
+    "state_dir",
+    "use_state_dir",
+]
 
 # Popen options that start a child as the leader of its own group, so that the group can be stopped.
 OWN_GROUP: dict[str, Any]
@@ -50,6 +60,34 @@ def launchable(argv: Sequence[str]) -> list[str]:
     return [program, *arguments]
 
 
+def command_line(argv: Sequence[str]) -> list[str] | str:
+    """What to start `argv` with: its words, or for a batch file a line for cmd.exe.
+
+    Raises OSError for an argument that a batch file cannot be given.
+    """
+    words = launchable(argv)
+    if sys.platform != "win32" or not words[0].lower().endswith((".cmd", ".bat")):
+        return words
+    if any("\n" in word or "\r" in word for word in words):
+        raise OSError(errno.EINVAL, "an argument of a .cmd or .bat file cannot hold a line break")
+    return " ".join(map(_quoted_for_cmd, [os.path.normpath(words[0]), *words[1:]]))
+
+
+def _quoted_for_cmd(word: str) -> str:
+    """The word, in a form that outlasts cmd.exe's reading of it, and then a batch file's `%*`."""
+    if re.fullmatch(r"[\w#$*+./:?@\\-]+", word):
+        return word
+    # A doubled quote never ends the quoting, inside which &, |, <, > and ^ mean nothing.
+    word = re.sub(r'(\\+)(?="|$)', r"\1\1", word).replace('"', '""')
+    # Nothing escapes a %. An empty slice of %cd% after it keeps it from starting a variable's name.
+    return '"' + word.replace("%", "%%cd:~,%") + '"'
+
+
+def environment_without(names: Collection[str]) -> dict[str, str]:
+    hidden = {name.upper() for name in names} if sys.platform == "win32" else names
+    return {name: value for name, value in os.environ.items() if name not in hidden}
+
+
 def start_server(
     launch: Sequence[str],
     withheld: Collection[str],
@@ -57,14 +95,15 @@ def start_server(
     stderr: IO[bytes] | int | None = None,
 ) -> subprocess.Popen[bytes]:
     """Start a server on pipes, without the variables in `withheld`. Raises OSError."""
-    hidden = {name.upper() for name in withheld} if sys.platform == "win32" else withheld
+    command = command_line(launch)
     return subprocess.Popen(
-        launchable(launch),
+        command,
+        shell=isinstance(command, str),
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=stderr,
         cwd=cwd,
-        env={name: value for name, value in os.environ.items() if name not in hidden},
+        env=environment_without(withheld),
         **OWN_GROUP,
     )

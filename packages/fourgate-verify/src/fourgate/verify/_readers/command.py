@@ -27,7 +27,7 @@ from fourgate.core import (
     dumps_exactly,
     parse_json,
 )
-from fourgate.system import OWN_GROUP, launchable
+from fourgate.system import OWN_GROUP, command_line
 from fourgate.verify import host
 
 MAX_REPLY = MIB
@@ -49,7 +49,7 @@ async def run_command(
 ) -> Outcome:
     try:
         process = await anyio.open_process(
-            launchable(_with_our_python_flags(verifier.command)),
+            command_line(_with_our_python_flags(verifier.command)),
             stderr=subprocess.DEVNULL,
             cwd=verifier.cwd,
             env=environ,

@@ -1,12 +1,13 @@
 """The frames of a stdio session, carried as HTTP requests: in what order, and what comes back."""
 
 import asyncio
+import os
 from collections.abc import AsyncGenerator, Callable, Coroutine, Hashable
 from contextlib import aclosing, nullcontext, suppress
 from functools import partial
 from typing import Any
 
-from fourgate.core import Json, Reason
+from fourgate.core import Json, Reason, one_line
 from fourgate.proxy._jsonrpc.framing import Frame, Unanswered, encode, parse
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy._jsonrpc.pending import key_of
@@ -16,7 +17,7 @@ from fourgate.proxy._transports.http.exchange import Exchange, messages_in
 from fourgate.proxy._transports.http.failures import Failure
 from fourgate.proxy._transports.http.message_headers import MessageHeaders
 from fourgate.proxy._transports.http.sessions import Session, Sessions, blames_session
-from fourgate.proxy._transports.pipes import HIGH_WATER
+from fourgate.proxy._transports.pipes import HIGH_WATER, start_thread
 
 MAX_OPEN_REQUESTS = 128
 ORDER_SECONDS = 5.0  # the longest wait behind a notification, or for a list of tools
@@ -27,14 +28,14 @@ _EXPIRED = "the server no longer knows the session, as after a restart; the next
 
 
 class Connection:
-    """An `Upstream` for a server at a URL: each frame is one POST, in the era that it is of."""
+    """An `Upstream` for a server at a URL: each frame is one POST, in that frame's own era."""
 
     def __init__(
         self, endpoint: Endpoint, on_frame: Callable[[Frame], None], on_change: Callable[[], None]
     ) -> None:
         self._endpoint, self._on_frame, self._on_change = endpoint, on_frame, on_change
         self._sessions = Sessions(endpoint, self._deliver, self._spawn)
-        self._message_headers = MessageHeaders()
+        self._message_headers = MessageHeaders(_warn)
         self._tasks: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(MAX_OPEN_REQUESTS)
         self._by_id: dict[Hashable, Exchange] = {}
@@ -282,3 +283,11 @@ class Connection:
         if exchange.owed_ids or not exchange.ids:
             reason = Reason.REMOTE_REFUSED if failure.refused else Reason.REMOTE_FAILED
             self._deliver(Unanswered(exchange.owed_ids, failure.cause, reason))
+
+
+def _warn(text: str) -> None:
+    def write() -> None:
+        with suppress(OSError):
+            os.write(2, f"fourgate: {one_line(text)}\n".encode())
+
+    start_thread(write)  # a stderr that nobody reads must not stop the event loop

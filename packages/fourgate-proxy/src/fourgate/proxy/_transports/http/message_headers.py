@@ -3,11 +3,9 @@
 import base64
 import json
 import re
-import sys
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 
-from fourgate.core import Json, JsonObject, one_line
+from fourgate.core import Json, JsonObject
 from fourgate.proxy._jsonrpc.message import object_at
 
 HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
@@ -40,7 +38,8 @@ ArgumentPath = tuple[str, ...]
 class MessageHeaders:
     """Gives each message its headers. The tool lists say which arguments belong in one."""
 
-    def __init__(self) -> None:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._warn = warn
         self._arguments: dict[str, dict[str, ArgumentPath]] = {}  # by tool, then by header
         self._faults: dict[str, str] = {}  # by tool
 
@@ -77,9 +76,7 @@ class MessageHeaders:
             self._arguments[name] = _header_arguments(object_at(tool, "inputSchema"))
         except ValueError as error:
             if name not in self._faults:
-                with suppress(OSError):
-                    warning = f"the tool {name[:128]} is left out, because it has {error}"
-                    print(f"fourgate: {one_line(warning)}", file=sys.stderr, flush=True)
+                self._warn(f"the tool {name[:128]} is left out, because it has {error}")
             self._faults[name] = str(error)
             return False
         self._faults.pop(name, None)

@@ -18,7 +18,7 @@ from fourgate.proxy._transports.http.signin.options import (
     checked_url,
     sign_in_file,
 )
-from fourgate.verify import host
+from fourgate.system import environment_without
 
 if TYPE_CHECKING:
     from fourgate.proxy._transports.http.signin.account import Account
@@ -139,7 +139,7 @@ class Remote:
         from fourgate.proxy._transports.http.signin.web import Web
 
         web = Web(self.url, headers, self.sign_in.issuer)
-        environment = host.environment_without({*withheld, *self.variables})
+        environment = environment_without({*withheld, *self.variables})
         return Account(Login(web, self.sign_in, client_secret, environment, terminal))
 
 

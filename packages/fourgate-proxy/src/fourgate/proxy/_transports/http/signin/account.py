@@ -28,6 +28,7 @@ class _Shared:
 
     def __init__(self) -> None:
         self.task: asyncio.Task[Any] | None = None
+        self._waiters: set[asyncio.Future[Any]] = set()
 
     @property
     def running(self) -> bool:
@@ -38,11 +39,16 @@ class _Shared:
             self.task = asyncio.create_task(work())
             # With nobody left waiting, asyncio would report its error as a bug.
             self.task.add_done_callback(lambda task: task.cancelled() or task.exception())
-        return await asyncio.shield(self.task)
+        waiter = asyncio.shield(self.task)
+        self._waiters.add(waiter)
+        try:
+            return await waiter
+        finally:
+            self._waiters.discard(waiter)
 
-    async def wait(self, seconds: float) -> None:
-        if self.task and self.running:
-            await asyncio.wait([self.task], timeout=seconds)
+    async def let_waiters_go_first(self) -> None:
+        if self._waiters:
+            await asyncio.wait([*self._waiters])
 
 
 class Account:
@@ -74,8 +80,8 @@ class Account:
             if self._grant and _is_due(self._grant):
                 self._grant = self._grant.model_copy(update={"refresh_at": None})
         if in_order:
-            await self._refreshing.wait(REQUEST_WAIT_SECONDS)
-            await self._signing_in.wait(REQUEST_WAIT_SECONDS)
+            for step in (self._loading, self._refreshing, self._signing_in):
+                await step.let_waiters_go_first()
         return self._token
 
     def note_accepted(self) -> None:
@@ -111,8 +117,9 @@ class Account:
         if task := self._signing_in.task:
             task.cancel()
             await asyncio.wait([task])
-        # The old refresh token may be spent already, so the new one must reach the store.
-        await self._refreshing.wait(LAST_REFRESH_SECONDS)
+        if task := self._refreshing.task:
+            # The old refresh token may be spent already, so the new one must reach the store.
+            await asyncio.wait([task], timeout=LAST_REFRESH_SECONDS)
 
     async def _stored(self) -> Grant | None:
         """The grant in the store, if it is for this server, client and issuer."""
@@ -129,7 +136,10 @@ class Account:
         return grant
 
     async def _adopt_stored(self) -> None:
-        self._grant = await self._stored()
+        before = self._grant
+        stored = await self._stored()
+        if self._grant is before:  # or else a refresh has ended meanwhile, with a newer one
+            self._grant = stored
 
     async def _save(self, grant: Grant) -> None:
         self._grant = grant
@@ -175,20 +185,23 @@ class Account:
     async def _get_grant(self, challenge: Challenge, wanted: tuple[str, ...]) -> None:
         """Sign in, unless `fourgate login` or another guard does so first."""
         refused, seen = self._token, self._store.modified_at()
+        self._in_vain[wanted] = "the server does not accept the new sign-in"
         own = asyncio.create_task(self._run_login(challenge))
         try:
             while not own.done():
                 await asyncio.wait([own], timeout=POLL_SECONDS)
-                if not own.done() and seen != (seen := self._store.modified_at()):
+                if not own.done() and (modified := self._store.modified_at()) != seen:
+                    seen = modified
                     grant = await self._stored()
                     if grant and grant.access_token != refused and {*wanted} <= {*grant.scopes}:
                         self._grant = grant
                         return
             own.result()
-            self._in_vain[wanted] = "the server does not accept the new sign-in"
+        except Unreachable:
+            self._in_vain.pop(wanted, None)
+            raise
         except SignInError as error:
-            if not isinstance(error, Unreachable):
-                self._in_vain[wanted] = str(error)
+            self._in_vain[wanted] = str(error)
             raise
         finally:
             own.cancel()

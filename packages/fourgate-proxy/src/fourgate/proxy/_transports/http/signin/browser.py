@@ -14,7 +14,7 @@ from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
 
 from fourgate.proxy._transports.http.signin.options import SignInError, Terminal
-from fourgate.verify import host
+from fourgate.system import OWN_GROUP
 
 CONSENT_SECONDS = 600.0
 UNATTENDED_SECONDS = 30.0
@@ -130,7 +130,7 @@ def _open(url: str, environment: Mapping[str, str]) -> "subprocess.Popen[bytes] 
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         env={name: value for name, value in environment.items() if name != "TERM"},
-        **host.OWN_GROUP,
+        **OWN_GROUP,
     )
     # It may last as long as the browser does, so nothing else waits for it.
     threading.Thread(target=process.wait, daemon=True).start()

@@ -5,7 +5,6 @@ from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 import httpx
-from authlib.oauth2.rfc8414 import get_well_known_url
 from pydantic import Field, ValidationError
 
 from fourgate.proxy._transports.http.failures import Challenge
@@ -126,6 +125,8 @@ def _same_issuer(one: str, other: str) -> bool:
 
 
 def _well_known(url: str, name: str) -> str:
+    from authlib.oauth2.rfc8414 import get_well_known_url
+
     return get_well_known_url(url.rstrip("/"), external=True, suffix=name)
 
 

@@ -1,4 +1,7 @@
-"""The OAuth messages: registration, a person's consent, and tokens. Authlib spells them."""
+"""The OAuth messages: registration, a person's consent, and tokens. Authlib spells them.
+
+It is imported where it is used, since a guard whose stored token works never needs it.
+"""
 
 import json
 import re
@@ -6,10 +9,6 @@ import time
 from collections.abc import Mapping
 from secrets import token_urlsafe
 
-from authlib.oauth2 import ClientAuth
-from authlib.oauth2.rfc6749.parameters import prepare_grant_uri, prepare_token_request
-from authlib.oauth2.rfc7009 import prepare_revoke_token_request
-from authlib.oauth2.rfc7636 import create_s256_code_challenge
 from pydantic import Field, ValidationError
 
 from fourgate.core import Json
@@ -90,6 +89,9 @@ class ConsentRequest:
     """One request for a person's consent, and the checks on what the browser brings back."""
 
     def __init__(self, authority: Authority, grant: Grant) -> None:
+        from authlib.oauth2.rfc6749.parameters import prepare_grant_uri
+        from authlib.oauth2.rfc7636 import create_s256_code_challenge
+
         if not authority.authorization_endpoint:
             raise SignInError("the authorization server has no page on which a person signs in")
         if "S256" not in (authority.code_challenge_methods_supported or ()):
@@ -136,6 +138,8 @@ async def renew(web: Web, grant: Grant) -> Grant:
 
 async def revoke(web: Web, grant: Grant) -> bool:
     """Ask the authorization server to end the grant (RFC 7009), and say whether it did."""
+    from authlib.oauth2.rfc7009 import prepare_revoke_token_request
+
     if not grant.revocation_endpoint:
         return False
     tokens = {"refresh_token": grant.refresh_token, "access_token": grant.access_token}
@@ -150,6 +154,8 @@ async def revoke(web: Web, grant: Grant) -> bool:
 
 
 async def _request_tokens(web: Web, grant: Grant, grant_type: str, **fields: str | None) -> Grant:
+    from authlib.oauth2.rfc6749.parameters import prepare_token_request
+
     given = {name: value for name, value in fields.items() if value}
     form = prepare_token_request(grant_type, resource=grant.resource, **given)
     answer = await _post_as(web, grant.client, grant.token_endpoint, form)
@@ -172,6 +178,8 @@ async def _request_tokens(web: Web, grant: Grant, grant_type: str, **fields: str
 
 
 async def _post_as(web: Web, client: Client, url: str, form: str) -> Answer:
+    from authlib.oauth2 import ClientAuth
+
     headers = {"Content-Type": "application/x-www-form-urlencoded"}
     auth = ClientAuth(client.id, client.secret, client.auth_method)
     return await web.post(*auth.prepare("POST", url, headers, form))
