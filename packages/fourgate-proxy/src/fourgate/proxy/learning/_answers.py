@@ -172,9 +172,9 @@ class Answer:
             return {json.dumps(int(data) if is_whole else data)}
         spellings = {data := data.strip(), html.escape(data, quote=False), html.escape(data)}
         if "\\" in self._content:
-            escaped = {json.dumps(data, ensure_ascii=only)[1:-1] for only in (True, False)}
-            twice = {json.dumps(each, ensure_ascii=False)[1:-1] for each in escaped}
-            spellings |= {*escaped, *twice, repr(data)[1:-1]}
+            escaped = _escaped(data)
+            spellings |= {*escaped, *(x for each in escaped for x in _escaped(each))}
+            spellings.add(repr(data)[1:-1])
         return spellings - {""}
 
     @cached_property
@@ -231,6 +231,10 @@ def _smallest_part_with(texts: list[str], document: Json) -> str:
     return path
 
 
+def _escaped(text: str) -> set[str]:
+    return {json.dumps(text, ensure_ascii=only)[1:-1] for only in (True, False)}
+
+
 def _whole(spelling: str, value: Value) -> str:
     """A pattern for the spelling where it is no part of a longer word, number, date or time."""
     # The literal comes first, and the look back after it, which lets the search skip ahead.
@@ -246,7 +250,7 @@ def _whole(spelling: str, value: Value) -> str:
 
 def _label(value: Value) -> str:
     name = "".join(words_of(value.name)[-1:]).removesuffix("s") or "value"
-    as_id = r"|#|\[|^|\n" if name in ("id", "number") else ""
+    as_id = r"|#|\[|^|\n" if value.is_id else ""
     quoted = rf"""|["'](?={re.escape(value.data)}["'])""" if isinstance(value.data, str) else ""
     return rf"(?:(?i:{name})s?[^\w,\n]{{1,6}}{as_id}{quoted})"
 

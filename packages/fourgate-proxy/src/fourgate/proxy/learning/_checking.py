@@ -1,6 +1,7 @@
 """Reading around a write whose tool has a check."""
 
 import asyncio
+import re
 from collections.abc import Callable, Mapping
 
 from fourgate.core import (
@@ -70,7 +71,7 @@ class Checking(Watch):
         for pause in (*(DELAYED_PAUSES if delayed else [PAUSE_SECONDS]), None):
             after = await self._read(arguments)
             evidence = Evidence(self._write, reply, check.read, arguments, before, after, earlier)
-            unchanged = evidence.is_unchanged or _only_a_clock_moved(before, previous, after)
+            unchanged = evidence.is_unchanged or _only_a_clock_moved(check, evidence, previous)
             outcome = judge(check, evidence, self._parameters, unchanged=unchanged)
             if isinstance(outcome, Passed):
                 server.queue_is_long = False
@@ -82,10 +83,14 @@ class Checking(Watch):
                 return Unknown(Reason.CALLS_OVERLAPPED, outcome.trace)
             previous = after
             await asyncio.sleep(pause)
-        was_long, server.queue_is_long = server.queue_is_long, delayed and pause is None
-        if isinstance(outcome, Failed) and overlapped():
+        was_behind, server.queue_is_long = server.queue_is_long, delayed and pause is None
+        absent = {hash(each.expected) for each in outcome.trace.mismatches if each.observed is None}
+        if not isinstance(outcome, Failed):
+            server.rewritten += absent if before and not unchanged else ()
+        elif overlapped():
             return Unknown(Reason.CALLS_OVERLAPPED, outcome.trace)
-        if isinstance(outcome, Failed) and delayed and was_long:
+        elif (delayed and was_behind) or (absent and absent.issubset(server.rewritten)):
+            # Sent again, a value that the server rewrites leaves the record as it was.
             return Unknown(Reason.WRITE_NOT_SHOWN, outcome.trace)
         return outcome
 
@@ -120,10 +125,15 @@ class Checking(Watch):
             await self._server.save(change)
 
 
-def _only_a_clock_moved(before: Answer | None, previous: Answer | None, after: Answer) -> bool:
+def _only_a_clock_moved(check: Check, evidence: Evidence, previous: Answer | None) -> bool:
     """Whether the answer differs from the one before only as it also does with no write between."""
-    moves_alone = previous is not None and previous.text != after.text
-    return moves_alone and before is not None and before.differs_only_in_numbers(after)
+    before, after = evidence.before, evidence.after
+    if before is None or previous is None or previous.text == after.text:
+        return False
+    # A number that the call sent may be the very one that moves, as a time to live does.
+    added = (each.data for each in evidence.values if check.roles.get(each.path) == "added")
+    has_words = all(re.search(r"[^\W\d]", str(data)) for data in added)
+    return has_words and before.differs_only_in_numbers(after)
 
 
 def _may_yet_show(outcome: Outcome, evidence: Evidence, delayed: bool) -> bool:

@@ -134,7 +134,7 @@ class Evidence:
         if not value.is_distinctive:
             # A small number or a flag turns up anywhere, and counts only beside its own name.
             was, now = self._counts(value, lambda answer, _: answer.count(value, labelled=True))
-            if isinstance(value.data, bool):
+            if isinstance(value.data, bool) or value.is_id:
                 before, after = was, now
             return Sighting(value, now - was, before > 0, after > 0, is_exact=True)
         if before or after:
@@ -157,7 +157,8 @@ class Evidence:
         after = count(self.after, value)
         if self.before:
             return after if self.is_unchanged else count(self.before, value), after
-        return after if hash(value.data) in (self.sent_earlier or ()) else 0, after
+        was_there = value.is_id or hash(value.data) in (self.sent_earlier or ())
+        return after if was_there else 0, after
 
 
 def stronger(one: Role, other: Role) -> Role:

@@ -20,12 +20,11 @@ from fourgate.proxy.learning._answers import State
 from fourgate.proxy.learning._candidates import is_search, limits_of
 from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence, Sighting, stronger
 from fourgate.proxy.learning._formats import Check, Role
-from fourgate.proxy.learning._writes import Traits
+from fourgate.proxy.learning._writes import ANY, Traits
 
 # An argument that has had this many short values is data, and not a choice among a few.
 VARIED = 3
 MAX_TRAITS = 60
-_ANY = "#any"
 
 
 def judge(check: Check, evidence: Evidence, parameters: Parameter, *, unchanged: bool) -> Outcome:
@@ -113,11 +112,7 @@ def _doubt(
         return Reason.CALL_UNFAMILIAR
     if evidence.reply.says_not_done:
         return Reason.NOTHING_WRITTEN
-    # What the call replaces, and whatever holds the record, must have been in view.
-    needed = _sightings(check.roles, evidence, "removed")
-    needed += [] if is_missing else _sightings(check.roles, evidence, "kept")
-    named = [each for each in needed if each.value.is_distinctive and not each.value.is_choice]
-    if evidence.before and not all(each.was_there for each in named):
+    if evidence.before and not _showed_the_record(check, evidence):
         return Reason.WRITE_NOT_SHOWN
     if failed.reason == Reason.RECORD_PRESENT:
         # The same text elsewhere in the answer is not what the call was to remove.
@@ -126,6 +121,15 @@ def _doubt(
     if is_search(check.read) or (not is_missing and evidence.after.may_be_cut_short(limits)):
         return Reason.READBACK_INCOMPLETE
     return None
+
+
+def _showed_the_record(check: Check, evidence: Evidence) -> bool:
+    """Whether what the call replaces, and whatever names or holds the record, was in view."""
+    needed = _sightings(check.roles, evidence, "removed")
+    if evidence.after.state is not State.MISSING:
+        needed += _sightings(check.roles, evidence, "kept")
+        needed += [e for e in _sightings(check.roles, evidence, "hidden") if e.value.is_id]
+    return all(each.was_there for each in needed if each.value.is_name)
 
 
 def _names_another_record(check: Check, evidence: Evidence) -> bool:
@@ -147,14 +151,14 @@ def _is_familiar(check: Check, traits: Traits) -> bool:
 
 def _knows(check: Check, path: str, trait: str) -> bool:
     known = check.familiar.get(path, [])
-    return trait in known or (_ANY in known and (trait.startswith("#") or trait == "text"))
+    return trait in known or (ANY in known and trait.startswith("#"))
 
 
 def _merged(known: list[str], traits: set[str]) -> list[str]:
     merged = {*known, *traits}
-    values = {trait for trait in merged if trait.startswith("#") or trait == "text"}
-    if len(values) >= VARIED or values & {_ANY, "text"}:
-        merged = merged - values | {_ANY}
+    values = {trait for trait in merged if trait.startswith("#")}
+    if len(values) >= VARIED or ANY in values:
+        merged = merged - values | {ANY}
     return sorted(merged) if len(merged) <= MAX_TRAITS else known
 
 

@@ -12,9 +12,9 @@ from fourgate.core import (
     Parameter,
 )
 from fourgate.proxy.learning import _trials
-from fourgate.proxy.learning._answers import Answer
+from fourgate.proxy.learning._answers import Answer, State
 from fourgate.proxy.learning._candidates import candidate_reads, definition_digest
-from fourgate.proxy.learning._evidence import Evidence
+from fourgate.proxy.learning._evidence import MAX_VALUES, Evidence
 from fourgate.proxy.learning._formats import Check, LearnedFile, Lesson, Read, Search
 from fourgate.proxy.learning._judging import judge
 from fourgate.proxy.learning._reads import Reply, arguments_for
@@ -68,6 +68,8 @@ class Searching(Watch):
             if asked := await self._ask(read, reply, deadline):
                 arguments, after = asked
                 earlier = self._server.sent_earlier(read, arguments, self._write)
+                if before is None and (old := _there_before(observed)):
+                    earlier = old.union(earlier or ())
                 observed.append(
                     Evidence(self._write, reply, read, arguments, before, after, earlier)
                 )
@@ -119,3 +121,10 @@ class Searching(Watch):
 
     def _parameters(self, read: Read) -> Parameter:
         return Parameter.root(self._reads[read.tool])
+
+
+def _there_before(observed: list[Evidence]) -> frozenset[int]:
+    """The hashes of the values that some read found before the write, which are no sign of it."""
+    found = (each for each in observed if each.before and each.before.state is State.FOUND)
+    seen = (each.sighting(value) for each in found for value in each.values[:MAX_VALUES])
+    return frozenset(hash(each.value.data) for each in seen if each.was_there)

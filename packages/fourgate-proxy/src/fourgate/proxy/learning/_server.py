@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
@@ -32,6 +33,8 @@ class Server:
         self._call_tool, self._store, self._warn = call_tool, store, warn
         self._room = asyncio.Semaphore(MAX_READS_AT_ONCE)
         self._sent_by_record: dict[str, frozenset[int]] = {}
+        # The hashes of values that a write took, and that its read did not give back.
+        self.rewritten: deque[int] = deque(maxlen=MAX_IDS_KEPT)
         self._back_off = FIRST_BACK_OFF_SECONDS
         self._quiet_until = 0.0
 

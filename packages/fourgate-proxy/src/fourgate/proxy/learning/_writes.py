@@ -11,6 +11,7 @@ from fourgate.core import Json, JsonObject, Parameter, words_of
 from fourgate.proxy.pins._names import fingerprint
 
 MAX_DEPTH = 12
+ANY = "#any"  # the trait of an argument that holds data, and is no choice among a few values
 # For each argument, the kinds of value that a call has. See `Write.traits`.
 Traits: TypeAlias = dict[str, set[str]]
 
@@ -41,6 +42,18 @@ class Value(NamedTuple):
     def is_short(self) -> bool:
         """Whether it could be the name of an option or a place, rather than something to store."""
         return not isinstance(self.data, str) or (len(self.data) <= 24 and self.data.count(" ") < 2)
+
+    @property
+    def is_id(self) -> bool:
+        """Whether it names a record that exists already, and is nothing that the call stores."""
+        return (
+            "".join(words_of(self.name)[-1:]) in ("id", "ids", "number") and "*." not in self.path
+        )
+
+    @property
+    def is_name(self) -> bool:
+        """Whether an answer that lacks it is about something else than this call."""
+        return self.is_id or (self.is_distinctive and not self.is_choice)
 
     @property
     def is_distinctive(self) -> bool:
@@ -121,13 +134,14 @@ class Write:
         if value.is_choice:
             yield f"={self._spelled(value)}"
         elif isinstance(value.data, str):
-            yield _digest(value.data) if value.is_short else "text"
+            yield _digest(value.data) if value.is_short else ANY
             opening = value.data.lstrip()[:100]
             yield from (form for form, pattern in _FORMS.items() if re.match(pattern, opening))
             if _PLACES.intersection(words_of(value.name)[-1:]):
                 yield from place_traits(value.data)
         else:
-            yield "a number" if value.data > 0 else "zero or less"
+            yield ANY if value.is_distinctive else _digest(value.data)
+            yield from ["zero or less"] * (value.data <= 0)
 
     def _walk(self, data: Json, parameter: Parameter, path: str, name: str, depth: int) -> None:
         if path and (data in (None, [], {}) or depth > MAX_DEPTH):
