@@ -213,7 +213,7 @@ def test_a_read_by_the_reply_is_not_learned_for_showing_what_was_there_anyway(no
     names = ["one", "two", "six", "ten"]
     notes.notes = dict.fromkeys(names, "")
     notes.pin_note = lambda name: {"id": 100 + names.index(name)}
-    notes.get_entry = lambda id: {"name": names[int(id) - 100]}
+    notes.get_entry = lambda id: {"name": names[int(id) - 100]} if id.isdecimal() else "No such id"
     assert [guard.write("pin_note", name=name) for name in names] == [None] * 4
 
 

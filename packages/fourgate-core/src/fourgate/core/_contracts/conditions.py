@@ -1,5 +1,6 @@
 """The conditions in `when` and `unless`, which say whether a contract applies to a call."""
 
+import json
 import re
 
 from fourgate.core._files.json_files import Json, JsonObject
@@ -49,8 +50,12 @@ def _fits(value: Json | Gap, choice: Json) -> bool:
     match choice:
         case {"absent": True}:
             return isinstance(value, Gap)
+        case {"pattern": pattern} if isinstance(value, list):
+            return any(
+                _is_found(pattern, x if isinstance(x, str) else json.dumps(x)) for x in value
+            )
         case {"pattern": pattern}:
-            return any(isinstance(x, str) and _is_found(pattern, x) for x in _choices(value))
+            return isinstance(value, str) and _is_found(pattern, value)
     return Comparison("exact").holds(choice, value)
 
 

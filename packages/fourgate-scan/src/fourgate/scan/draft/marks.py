@@ -20,6 +20,8 @@ _REFERENCE = re.compile(
     "|username|assignee|to|recipient|phone|query|sql|command|script"
 )
 _MODE = re.compile("method|action|operation|op|mode")
+# A grid is a spreadsheet's, which gives back no formula, blank, date or time as it was sent.
+_ODD_CELL = r"^(=|\s*$|null$|\d{1,4}[-:/]\d)"
 _REHEARSAL = re.compile("dry run|validate only|preview|simulate")
 
 
@@ -87,8 +89,9 @@ class Write:
         rehearsals = {
             name: True for name in declared if _REHEARSAL.fullmatch(" ".join(words(name)))
         }
-        # A grid is a spreadsheet's, which shows a formula's result in its place.
-        return rehearsals | {each.path: {"pattern": "^="} for each in self.sent if each.is_grid}
+        return rehearsals | {
+            each.path: {"pattern": _ODD_CELL} for each in self.sent if each.is_grid
+        }
 
     def _sent(self) -> Iterator[Sent]:
         leaves = (
