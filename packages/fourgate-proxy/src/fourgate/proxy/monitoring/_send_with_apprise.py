@@ -4,6 +4,7 @@ Apprise takes long to import and waits for its receivers, so it stays out of the
 """
 
 import os
+import signal
 import sys
 import threading
 
@@ -11,6 +12,8 @@ PATIENCE_SECONDS = 30
 
 
 def main(variable: str, title: str, body: str) -> bool:
+    # At the end of a session, some clients ask each of the guard's descendants to stop.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     import apprise
 
     # The guard may be gone by then, and a receiver can drag its answer out for ever.
