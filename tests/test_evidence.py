@@ -3,10 +3,14 @@
 import json
 import os
 import random
+import sqlite3
 import stat
 import time
+from contextlib import closing
+from pathlib import Path
 
 import pytest
+from redis import Redis
 
 from fourgate.core import Mismatch, Trace
 from fourgate.core.redaction import Redactor
@@ -14,7 +18,9 @@ from fourgate.proxy.monitoring import CallEvidence, EvidenceStore, _evidence, _e
 from fourgate.system import state_dir
 from support.api import Reply
 from support.configs import fourgate, move_home, start, wired_rig
-from support.rig import contract, verdict_in
+from support.programs import conda_bin, pypi_bin
+from support.rig import contract, tool, verdict_in
+from support.stores import backend, free_port
 
 TOKEN = {"READ_TOKEN": "planted-read-token"}
 
@@ -141,3 +147,63 @@ def test_no_cut_leaves_a_part_of_a_credential(seed):
     redactor = Redactor(["T"], {"T": secret})
     shown = [_excerpts.kept(text, redactor), _excerpts.differences(trace, redactor)]
     assert not {"Z", "q"} & {*repr(shown)}
+
+
+def rechecked():
+    [call] = kept("--recheck")
+    return call["recheck"] and call["recheck"]["status"]
+
+
+def lose(rig, pack, server_arguments, name, /, **arguments):
+    """Has the rig's server, behind a pack, claim a write that it does not make."""
+    rig.serve([tool(name)])
+    rig.server += map(str, server_arguments)
+    guard = start(rig, wired_rig(rig, "--pack", pack, "--mode", "enforce"))
+    assert verdict_in(guard.call(name, **arguments))["kind"] == "outcome_failed"
+    guard.close()
+
+
+def test_a_lost_edit_is_checked_again_against_the_file_as_it_was(rig):
+    note = Path("note.txt").absolute()
+    note.write_text("one\ntwo\n")
+    edits = [{"oldText": "two", "newText": "three"}]
+    lose(rig, "filesystem", [note.parent], "edit_file", path=str(note), edits=edits)
+    assert str(note) in fourgate("failures") and rechecked() == "fail"
+    note.write_text("one\nthree\n")
+    assert rechecked() == "pass"
+
+
+def test_checking_a_lost_statement_again_does_not_run_it(rig):
+    statement = "UPDATE plans SET name = 'gold' WHERE id = 1"
+    with closing(sqlite3.connect("crm.db", isolation_level=None)) as database:
+        database.execute("CREATE TABLE plans (id INTEGER PRIMARY KEY, name)")
+        database.execute("INSERT INTO plans VALUES (1, 'basic')")
+        lose(
+            rig, "sqlite", ["--db-path", Path("crm.db").absolute()], "write_query", query=statement
+        )
+        assert f'query = "{statement}"' in fourgate("failures") and rechecked() != "pass"
+        assert database.execute("SELECT name FROM plans").fetchall() == [("basic",)]
+        database.execute(statement)
+        assert kept("--recheck")[0]["recheck"]["reason_code"] == "no_change_expected"
+
+
+@pytest.mark.real
+def test_a_write_that_redis_refused_is_traced_and_checked_again_with_no_password_kept(rig):
+    port, server = (
+        free_port(),
+        pypi_bin(["redis-mcp-server==0.5.1", "mcp==1.30.0"], "redis-mcp-server"),
+    )
+    redis = [conda_bin("redis-server=8.8.0", "redis-server"), "--bind", "127.0.0.1", "--port", port]
+    with backend([*redis, "--save", ""], port, rig.folder), Redis("127.0.0.1", port) as admin:
+        admin.execute_command("ACL SETUSER agent on >planted-password ~* +@all -set")
+        admin.set("plan:42", "basic")
+        rig.server = [str(server), "--url", f"redis://agent:planted-password@127.0.0.1:{port}/0"]
+        guard = start(rig, wired_rig(rig, env={"MCP_DOCS_SEARCH_URL": ""}))
+        guard.call("set", key="plan:42", value="gold")
+        guard.close()
+        shown = fourgate("failures", "--recheck")
+        assert "redis plan:42" in shown and 'value = "gold"' in shown and "no permissions" in shown
+        assert 'found    "basic"' in shown and "not seen to be mended" in shown
+        admin.set("plan:42", "gold")
+        assert rechecked() == "pass"
+    assert folders_that_hold("planted") == {"backups"}

@@ -9,6 +9,7 @@ import pytest
 from fourgate.cli import main
 from fourgate.cli.root import TASKS
 from fourgate.proxy import Posture
+from fourgate.proxy.learning import LearnedStore
 from fourgate.proxy.pins import PinStore, Warden
 from fourgate.system import state_dir
 from support import browser
@@ -197,3 +198,13 @@ def test_help_lists_each_command_under_one_task():
     listed = [name for names in TASKS.values() for name in names]
     assert sorted(listed) == main.list_commands(None)
     assert "Every day:\n  wire " in fourgate("--help")
+
+
+def test_a_learned_check_counts_and_awaits_review_and_the_reads_are_named(crm):
+    wire("crm", "--learn")
+    check = {"read": {"tool": "get_plan", "definition": ""}}
+    document = {"version": 1, "server": crm, "tools": {"hset": {"check": check}}}
+    LearnedStore(crm).path.write_text(json.dumps(document))
+    screen = fourgate("status")
+    assert "2 of 3 write tools: 1 by contract, 1 learned" in screen
+    assert "learns from get_plan" in screen and "the learned check of hset" in screen

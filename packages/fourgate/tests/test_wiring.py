@@ -498,10 +498,20 @@ def test_a_name_cannot_drive_the_terminal():
 
 
 ODD_MEMBERS = {
-    "command": ["npx", "npx", "npx", "", 1, "fourgate"],
-    "args": [[], ["a", "--"], ["guard", "--url"], ["guard", "--url", "[", "--log"], None, [1]],
+    "command": ["npx", "npx", "npx", "", 1, "fourgate", "/a\0b"],
+    "args": [
+        [],
+        ["a", "--"],
+        ["guard", "--url"],
+        ["guard", "--log", "~nobody-at-all/x", "--pack", "--", "x"],
+        ["guard", "--url", "[", "--log"],
+        None,
+        [1],
+    ],
     "env": [{}, {"READ_TOKEN": "planted"}, {"A": 1}, None],
     "env_vars": [[], [{"name": "A"}], [[]], 1],
+    "envFile": ["absent", "\0", ".", 1],
+    "oauth": [False, {}, {"scopes": [1]}, {"callbackPort": "x"}, "yes"],
     "type": ["stdio", "http", []],
     "url": [URL, "https://[", "", {}],
     "httpUrl": [URL, None],
@@ -521,5 +531,6 @@ def test_any_entry_is_left_alone_or_restored_byte_for_byte(seed, contracts):
     named = [name for name, entry in entries.items() if entry.get("command") != "fourgate"]
     assert "Wrote" in wire(*named, *contracts, status=1)
     wire("--mode", "enforce")
+    assert len(json.loads(fourgate("status", "--json"))["servers"]) == len(entries)
     unwire()
     assert path.read_bytes() == original

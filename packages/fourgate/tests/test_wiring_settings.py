@@ -17,15 +17,18 @@ from support.configs import (
     config,
     edit,
     flag,
+    fourgate,
     move_home,
     sample,
     servers,
     start,
     unwire,
     wire,
+    wired_rig,
 )
 from support.rig import contract
 
+PASSING_VERIFIER = "import json; print(json.dumps({'status': 'pass'}))"
 MEMORY = {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-memory@2026.8.31"]}
 
 
@@ -67,6 +70,15 @@ def test_what_was_refused_stays_off_until_it_is_asked_for(memory, option, again)
     assert f"--{option}" in servers(path)["kg"]["args"]
 
 
+@pytest.mark.parametrize("answer", ["y", "n"])
+def test_at_a_terminal_learning_is_offered(answer, monkeypatch):
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: True)
+    path = config(CURSOR)
+    assert "(--learn)?" in fourgate("wire", answer=f"{answer}\ny\n")
+    assert ("--learn" in servers(path)["time"]["args"]) == (answer == "y")
+    assert "(--learn)?" not in fourgate("wire", "--mode", "enforce", answer="y\n")
+
+
 def test_a_pack_that_would_stop_the_guard_is_left_out_until_its_setting_is_there(memory):
     path = config(CURSOR, {"kg": MEMORY})
     assert "a pack fits, but is left out" in wire()
@@ -106,6 +118,19 @@ def test_a_variable_for_the_server_reaches_it_and_leaves_the_guard_alone(rig, va
     assert guard.call(title="A")["structuredContent"] == {"id": "1"}
     assert guard.close() == 0 and f"got {env[variable]}" in guard.stderr
     assert [*state_dir().glob("pins/*.json")] and not [*Path("theirs").glob(".*")]
+
+
+def test_a_python_verifier_ignores_the_servers_pythonpath_too(rig):
+    config("theirs/json.py", "raise SystemExit(7)")
+    verifier = {"command": ["{python}", "-c", PASSING_VERIFIER], "timeout_ms": 2000}
+    extract = contract(URL)["extract"]
+    checked = {"extract": extract, "verifier": verifier, "allowed_failure_reasons": ["lost"]}
+    rig.server.insert(1, "-E")
+    env = {"PYTHONPATH": str(Path("theirs").absolute())}
+    guard = start(rig, wired_rig(rig, *rig.protect(create=checked), env=env))
+    guard.call(title="A")
+    guard.close()
+    assert "verifier_error" not in next(state_dir().glob("logs/*")).read_text()
 
 
 def test_a_reference_never_overrides_what_an_env_file_holds(contracts, tmp_path, monkeypatch):

@@ -107,9 +107,10 @@ def check_selectors(contract: Contract, tool: JsonObject) -> Iterator[Note]:
     schema = tool["inputSchema"] if isinstance(tool.get("inputSchema"), dict) else {}
     notes = [(key, _against(schema, path, "input")) for key, path in _argument_paths(contract)]
     for name, selector in contract.extract.items():
-        if selector.source == "arguments":
+        # A selector that takes the arguments or the result whole cannot miss.
+        if selector.source == "arguments" and selector.path:
             notes.append((f"extract.{name}", _argument(contract, selector, schema)))
-        elif selector.source == "result":
+        elif selector.source == "result" and selector.path != "result":
             notes.append((f"extract.{name}", _result(selector, tool)))
     for key, note in notes:
         yield Note(note.level, f"{tool['name']}: {key}: {note.message}", note.mend)

@@ -39,10 +39,10 @@ class Difference(Spec):
 class Replay(Spec):
     """All that it takes to make the same check again."""
 
-    contract: JsonObject
+    contract: JsonObject | None = None  # None if only the guard's own settings give it
     arguments: Json = None
     response: JsonObject
-    before: list[Json] = []  # the record of each item, as it was read before the call
+    before: list[Json] | None = None  # each item's record before the call, if it could be kept
     client_roots: list[str] = []
 
 

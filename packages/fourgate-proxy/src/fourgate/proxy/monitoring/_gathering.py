@@ -3,8 +3,9 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import replace
+from itertools import islice
 from pathlib import PurePath
+from typing import NamedTuple
 
 from fourgate.core import (
     Contract,
@@ -12,26 +13,31 @@ from fourgate.core import (
     Failed,
     Json,
     OutcomeRecord,
-    Passed,
     Reason,
-    Sources,
     Values,
     blocks_of,
-    loads_exactly,
     text_of,
 )
 from fourgate.core.redaction import Redactor
 from fourgate.proxy._relay.actions import CheckedCall
-from fourgate.proxy.monitoring._evidence import CallEvidence, Replay, Write
-from fourgate.proxy.monitoring._excerpts import MAX_ITEMS, as_text, differences, kept, redactor_for
-
-MAX_REPLAY = 32_000  # characters
+from fourgate.proxy.monitoring._evidence import CallEvidence, Write
+from fourgate.proxy.monitoring._excerpts import MAX_ITEMS, differences, kept, redactor_for
+from fourgate.proxy.monitoring._extraction import values_by_item
+from fourgate.proxy.monitoring._replay import replay_of
 
 _ABOUT_THE_REPLY = (
     Reason.ERROR_AS_SUCCESS,
     Reason.NOT_SUCCESS_RESULT,
     Reason.SUCCESS_WITHOUT_RECORD_ID,
 )
+
+
+class _Named(NamedTuple):
+    """A value of a call, and the path that it was extracted from."""
+
+    name: str
+    value: Json
+    path: str = ""
 
 
 def gather(record: OutcomeRecord, call: CheckedCall, secrets: Collection[str]) -> CallEvidence:
@@ -49,52 +55,49 @@ def gather(record: OutcomeRecord, call: CheckedCall, secrets: Collection[str]) -
         http_status=trace.status,
         found=None if trace.mismatches else kept(trace.body, redactor),
         reply=kept(_reply(call), redactor) if record.reason_code in _ABOUT_THE_REPLY else None,
-        replay=_replay(call, redactor),
+        replay=replay_of(call, redactor),
     )
 
 
 def _writes(call: CheckedCall, redactor: Redactor) -> Iterator[Write]:
     """Those of a batch that failed, or else all."""
-    contract, outcome = call.contract, call.outcome
-    items = _items(call)
+    contract, outcome, items = call.contract, call.outcome, values_by_item(call)
     if contract is None or not items:
-        arguments = call.arguments if isinstance(call.arguments, dict) else {}
-        address = kept(outcome.trace.url, redactor)
-        yield Write(address=address, sent=_kept_values(arguments, None, redactor))
+        sent = _kept_by_name(_members(call.arguments), redactor)
+        yield Write(address=kept(outcome.trace.url, redactor), sent=sent)
         return
-    if isinstance(outcome, Failed) and outcome.items:
-        items = [items[position] for position in outcome.items]
-    for item in items[:MAX_ITEMS]:
-        values = _values(contract, item)
-        address = _address(contract, values, call) or (
-            outcome.trace.url if len(items) == 1 else None
-        )
-        sent = {n: v for n, v in values.items() if contract.extract[n].source != "before"}
-        yield Write(
-            position=item.position,
-            address=kept(address, redactor),
-            sent=_kept_values(sent, contract, redactor),
-        )
+    positions = outcome.items if isinstance(outcome, Failed) and outcome.items else [*items]
+    for position in positions[:MAX_ITEMS]:
+        values = items.get(position, {})
+        address = _address(contract, values, call) or (outcome.trace.url if not position else None)
+        sent = _kept_by_name(_sent(contract, values), redactor)
+        yield Write(position=position, address=kept(address, redactor), sent=sent)
 
 
-def _items(call: CheckedCall) -> list[Sources]:
-    earlier = dict(enumerate(read.trace.body for read in call.context.before))
-    with suppress(Doubt):
-        return [
-            replace(item, response=call.response, before=earlier.get(number))
-            for number, item in enumerate(
-                call.contract.items(call.arguments) if call.contract else []
-            )
-        ]
-    return []
+def _sent(contract: Contract, values: Values) -> Iterator[_Named]:
+    """A pack with code of its own takes the arguments and the reply whole."""
+    for name, value in values.items():
+        selector = contract.extract[name]
+        if (selector.source, selector.path) == ("arguments", ""):
+            yield from _members(value)
+        elif selector.source != "before" and (selector.source, selector.path) != (
+            "result",
+            "result",
+        ):
+            yield _Named(name, value, selector.path)
 
 
-def _values(contract: Contract, item: Sources) -> Values:
-    """All that can be extracted. What is missing may be the very cause of an UNKNOWN."""
-    for sources in (item, replace(item, response=None)):
-        with suppress(Doubt):
-            return contract.values(sources)
-    return {}
+def _members(arguments: Json) -> Iterator[_Named]:
+    members = arguments.items() if isinstance(arguments, dict) else ()
+    return (_Named(name, value) for name, value in members)
+
+
+def _kept_by_name(values: Iterator[_Named], redactor: Redactor) -> dict[str, Json]:
+    # A value is a secret if it is called one here, or where it was taken from.
+    return {
+        redactor.text(name, 100): kept(value, redactor, f"{name} {path}")
+        for name, value, path in islice(values, MAX_ITEMS)
+    }
 
 
 def _address(contract: Contract, values: Values, call: CheckedCall) -> str | None:
@@ -112,51 +115,3 @@ def _reply(call: CheckedCall) -> Json:
         return response.get("error")
     texts = filter(None, map(text_of, blocks_of(result)))
     return "\n".join(texts) or result.get("structuredContent")
-
-
-def _kept_values(values: Values, contract: Contract | None, redactor: Redactor) -> dict[str, Json]:
-    def key(name: str) -> str:
-        """A value is a secret if it is called one here, or where it was taken from."""
-        return f"{name} {contract.extract[name].path}" if contract else name
-
-    first = list(values.items())[:MAX_ITEMS]
-    return {redactor.text(n, 100): kept(value, redactor, key(n)) for n, value in first}
-
-
-def _replay(call: CheckedCall, redactor: Redactor) -> Replay | None:
-    """None unless the check would be the very same with only what may be kept."""
-    contract, before = call.contract, call.context.before
-    if contract is None or any(read.tool_call for read in contract.reads):
-        return None
-    if not all(isinstance(read, Passed) for read in before):
-        return None
-    needs_reply = any(each.source == "result" for each in contract.extract.values())
-    if needs_reply and call.response is None:
-        return None
-    whole = {
-        "arguments": call.arguments,
-        "response": call.response if needs_reply else {"result": {}},
-        "before": [read.trace.body for read in before],
-    }
-    if len(as_text(whole)) > MAX_REPLAY:
-        return None
-    safe = redactor.json(loads_exactly(as_text(whole)))
-    written = contract.model_dump(
-        mode="json", by_alias=True, exclude_unset=True, serialize_as_any=True
-    )
-    again = replace(call, arguments=safe["arguments"], response=safe["response"])
-    original = replace(call, response=whole["response"])
-    values = [[_values(contract, item) for item in _items(each)] for each in (original, again)]
-    if values[0] != values[1] or safe["before"] != whole["before"]:
-        return None
-    if any(redactor.text(text) != text for text in _texts_in(written)):
-        return None
-    return Replay(contract=written, client_roots=[*call.context.client_roots], **safe)
-
-
-def _texts_in(document: Json) -> Iterator[str]:
-    if isinstance(document, str):
-        yield document
-    elif isinstance(document, dict | list):
-        for part in document.values() if isinstance(document, dict) else document:
-            yield from _texts_in(part)

@@ -1,18 +1,25 @@
 """Reading a record again, to see whether it now holds what a call once sent."""
 
 from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
 
 from fourgate.core import (
     CallContext,
     ConfigError,
     Contract,
+    Contracts,
+    Failed,
+    Outcome,
     Passed,
+    Reason,
     Spec,
     Status,
     Trace,
+    Unknown,
     validate_document,
 )
-from fourgate.proxy.monitoring._evidence import Difference, Replay
+from fourgate.proxy.monitoring._evidence import CallEvidence, Difference, Replay
 from fourgate.proxy.monitoring._excerpts import differences, redactor_for
 from fourgate.verify import Verifier
 
@@ -25,18 +32,36 @@ class Recheck(Spec):
     differences: list[Difference]
 
 
-async def recheck(replay: Replay, environ: Mapping[str, str]) -> Recheck | None:
-    """It only reads. None if the contract no longer loads, as when its verifier was removed."""
-    # A write that was going to appear late has had its time.
-    written = {key: value for key, value in replay.contract.items() if key != "settle_ms"}
-    try:
-        contract = validate_document(written, Contract, "contract")
-    except ConfigError:
+async def recheck(
+    evidence: CallEvidence, environ: Mapping[str, str], contracts: Contracts | None
+) -> Recheck | None:
+    """It only reads. `contracts` are those that the call's guard has now, if they are known.
+
+    None if the call cannot be checked again.
+    """
+    replay = evidence.replay
+    if not (replay and (contract := _contract(replay, evidence.tool, contracts))):
         return None
-    before = [Passed(trace=Trace(body=record)) for record in replay.before]
-    context = CallContext(before=before, client_roots=replay.client_roots)
+    context = CallContext(client_roots=replay.client_roots)
     async with Verifier(environ) as verifier:
+        before: list[Outcome] = [Passed(trace=Trace(body=each)) for each in replay.before or []]
+        if replay.before is None:
+            before = await verifier.read_before(contract, replay.arguments, context)
+        context = replace(context, before=before)
         outcome = await verifier.check(contract, replay.arguments, replay.response, context)
+    # With today's record in place of the earlier one, a PASS still shows that it holds what was
+    # sent. A FAIL may only mean that the write would change it again, as a second append would.
+    if replay.before is None and isinstance(outcome, Failed):
+        outcome = Unknown(Reason.STATE_BEFORE_UNKNOWN, outcome.trace)
     redactor = redactor_for(contract.credentials, environ, replay.arguments)
     found = differences(outcome.trace, redactor)
     return Recheck(status=outcome.status, reason_code=str(outcome.reason), differences=found)
+
+
+def _contract(replay: Replay, tool: str, contracts: Contracts | None) -> Contract | None:
+    contract = contracts.for_call(tool, replay.arguments) if contracts else None
+    if replay.contract:
+        with suppress(ConfigError):  # as when its verifier's folder was removed
+            contract = validate_document(replay.contract, Contract, "contract")
+    # A write that was going to appear late has had its time.
+    return contract and contract.model_copy(update={"settle_ms": None})

@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 
 import click
 
@@ -14,7 +15,7 @@ from fourgate.cli.overview.guards import Guard, guards_of
 from fourgate.cli.overview.history import History, is_recent
 from fourgate.cli.pin_sets import echo_faults
 from fourgate.cli.wiring import Unfit, every_server
-from fourgate.core import FourgateError, dumps_exactly
+from fourgate.core import Contracts, FourgateError, dumps_exactly
 from fourgate.proxy.monitoring import recheck
 from fourgate.report import LoggedCall
 
@@ -83,19 +84,21 @@ async def _rechecked(cases: list[Case], guards: list[Guard]) -> list[Case]:
     turns = asyncio.Semaphore(RECHECKS_AT_ONCE)
 
     async def read_again(case: Case) -> Case:
-        if not (case.evidence and case.evidence.replay):
+        if not case.evidence:
             return case
         async with turns:
-            environ = _environment(case.call.server, guards)
-            return case._replace(recheck=await recheck(case.evidence.replay, environ))
+            now = await recheck(case.evidence, *_settings_of(case.call.server, guards))
+        return case._replace(recheck=now)
 
     return await asyncio.gather(*map(read_again, cases))
 
 
-def _environment(label: str, guards: list[Guard]) -> Mapping[str, str]:
-    """This shell's, and the entry's own if the read credential stands there."""
+def _settings_of(label: str, guards: list[Guard]) -> tuple[Mapping[str, str], Contracts | None]:
+    """The variables and the contracts of a wired guard. For any other, this shell's variables."""
     for guard in guards:
         if guard.label == label and guard.server.is_users_own:
-            with suppress(Unfit):
-                return guard.server.environment
-    return os.environ
+            with suppress(Unfit, FourgateError):
+                environ = guard.server.environment
+                launch = replace(guard.launch, server=guard.command)
+                return environ, launch.settings(environ).contracts
+    return os.environ, None

@@ -108,4 +108,4 @@ def command(
     refused = frozenset(flag for flag, is_refused in refusals.items() if is_refused)
     if sign_in is None and not switches["yes"]:
         sign_in = True  # a person is there to do it
-    carry_out(choice, Wishes(flags, refused, sign_in), **switches)
+    carry_out(choice, Wishes(flags, refused, sign_in=sign_in), **switches)

@@ -7,7 +7,7 @@ import click
 
 from fourgate.cli.layout import ago, echo_row, echo_whole
 from fourgate.cli.pin_sets import safe_name
-from fourgate.core import Json, JsonObject, one_line
+from fourgate.core import Json, JsonObject, Reason, one_line
 from fourgate.proxy.monitoring import CallEvidence, Difference, Recheck
 from fourgate.report import LoggedCall, explain_reason
 
@@ -39,6 +39,8 @@ def echo_case(case: Case, *, rechecked: bool) -> None:
         echo_row("to do", words.advice, indent=2)
     if now := case.recheck:
         meaning = explain_reason(now.status, now.reason_code).meaning
+        if now.reason_code == Reason.STATE_BEFORE_UNKNOWN:
+            meaning = "It is not seen to be mended. To be sure would take the record as it was."
         state = "mended" if (call.status, now.status) == ("fail", "pass") else now.reason_code
         echo_row("now", f"{now.status.upper()}, {state}: {meaning}", COLOURS[now.status], indent=2)
         _echo_differences(now.differences)

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass, field
+from os.path import expanduser
 from pathlib import Path
 
 from fourgate.cli.wiring import Launch, Server
@@ -37,9 +38,14 @@ class Guard:
         return PinStore(self._path("--pins") or self.state / "pins")
 
     @property
+    def command(self) -> tuple[str, ...]:
+        """The server's, or nothing if it is remote."""
+        return tuple(map(self.server.filled_in, self.launch.server))
+
+    @property
     def target(self) -> list[str]:
         """The server's command, or its URL alone."""
-        return [*map(self.server.filled_in, self.launch.server)] or [self.launch.url]
+        return [*self.command] or [self.launch.url]
 
     @property
     def key(self) -> str:
@@ -53,7 +59,7 @@ class Guard:
 
     def _path(self, flag: str) -> Path | None:
         values = self.values(flag)
-        return self.server.folder / Path(values[-1]).expanduser() if values else None
+        return self.server.folder / expanduser(values[-1]) if values else None  # noqa: PTH111
 
 
 @dataclass

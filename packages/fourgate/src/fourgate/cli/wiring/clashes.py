@@ -25,7 +25,8 @@ def twins(servers: list[Server]) -> dict[str, str]:
         server.label: f"the {plugin} has the same server, which would then run unguarded beside "
         "it. Disable that plugin first"
         for server in servers
-        if server.client is CLAUDE_CODE and (plugin := hidden.get(_address(server)))
+        if server.client is CLAUDE_CODE and not server.plugin
+        if (plugin := hidden.get(_address(server)))
     }
 
 

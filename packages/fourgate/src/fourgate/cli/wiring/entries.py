@@ -96,10 +96,10 @@ def credentials(server: Server, launch: Launch, *, trust_inputs: bool = True) ->
     own = {name: typed(v) for name, v in variables_of(server.entry, server.folder).items()}
     launch = replace(launch, server=tuple(typed(server.filled_in(w)) for w in launch.server))
     try:
-        found = launch.credentials({**os.environ, **own})
+        found = launch.settings({**os.environ, **own}).credentials
         # The client may not hand on what this shell has, so it must load without that too.
         passed = {*found, "HOME", "USERPROFILE", "PATH"}.intersection(os.environ)
-        launch.credentials({name: os.environ[name] for name in passed} | own)
+        launch.settings({name: os.environ[name] for name in passed} | own)
     except FourgateError as error:
         raise Unfit(str(error).removesuffix(".")) from error
     if both := sorted(found & launch.remote_variables):

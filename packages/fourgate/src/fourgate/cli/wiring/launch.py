@@ -13,7 +13,7 @@ from fourgate.cli.commands import guard
 from fourgate.cli.options import guard_options, load_settings
 from fourgate.cli.wiring.clients import Unfit
 from fourgate.core import FourgateError, JsonObject
-from fourgate.proxy import Command, Remote
+from fourgate.proxy import Command, Remote, Settings
 
 Flags: TypeAlias = dict[str, list[str]]  # a switch has no values
 
@@ -119,15 +119,15 @@ class Launch:
     def remote_variables(self) -> set[str]:
         return {*self.headers.values(), *filter(None, [self.token])}
 
-    def credentials(self, environment: Mapping[str, str]) -> set[str]:
-        """The variables that only the guard gets. Raises FourgateError if it would not start."""
+    def settings(self, environment: Mapping[str, str]) -> Settings:
+        """Its contracts and notifications. Raises FourgateError if the guard would not start."""
         flags = self.only("--contracts", "--pack", "--notify")
         try:
             context = _guard.make_context("guard", spelled(flags))
         except click.UsageError as error:
             raise FourgateError(error.format_message()) from error
         target = Command(self.server) if self.server else self.remote
-        return load_settings(target, context.params, environment).credentials
+        return load_settings(target, context.params, environment)
 
 
 def words_of(entry: JsonObject) -> list[str]:
@@ -139,6 +139,8 @@ def words_of(entry: JsonObject) -> list[str]:
         raise Unfit("its command should be the name of a program")
     if not isinstance(arguments, list) or not all(isinstance(word, str) for word in arguments):
         raise Unfit("its args should be a list of strings")
+    if any("\0" in word for word in (command, *arguments)):
+        raise Unfit("its command holds a null character, with which no program can be started")
     return [command, *arguments]
 
 

@@ -25,9 +25,11 @@ def offer_learning(steps: list[Step], wishes: Wishes) -> Wishes:
         step.receipt and "--learn" not in [*step.receipt.refused, *step.entry["args"]]
         for step in steps
     )
-    if undecided and click.confirm(LEARNING):
+    if not undecided:
+        return wishes
+    if click.confirm(LEARNING):
         return replace(wishes, defaults={**wishes.defaults, "--learn": []})
-    return wishes
+    return replace(wishes, declined=frozenset(["--learn"]))
 
 
 def sign_in(steps: list[Step], named: set[str], *, ask: bool) -> Iterator[tuple[str, str]]:

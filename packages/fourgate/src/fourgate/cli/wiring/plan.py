@@ -89,15 +89,16 @@ def _steps(
             continue
         is_named = bool(named.intersection(server.names))
         try:
-            document, launch = _document_of(server), Launch.of(server.entry)
+            launch = Launch.of(server.entry)
             if launch and launch.by_hand and not is_named:
                 raise Unfit("its guard was set up by hand. To change it, name it")
             if server.label in barred:
                 raise Unfit(barred[server.label])
             if wishes:
+                document = _document_of(server)
                 yield _wire(server, document, wanted(server, wishes, labels, named=is_named))
             else:
-                yield _unwire(server, document, launch) if launch else Step(server, server.entry)
+                yield _unwire(server, launch) if launch else Step(server, server.entry)
         except Unfit as reason:
             yield Step(server, server.entry, unfit=reason)
 
@@ -159,7 +160,8 @@ def _missing_values(server: Server, entry: JsonObject, credentials: set[str]) ->
         yield f"{name} {mend}. Only the guard gets it, and without it a read-back is UNKNOWN."
 
 
-def _unwire(server: Server, document: Document, launch: Launch) -> Step:
+def _unwire(server: Server, launch: Launch) -> Step:
+    document = _document_of(server)
     entry, passage = _bare(server, document, launch)
     document.replace(server.keys, passage)
     left = entries.known_credentials(server, launch).intersection(

@@ -21,6 +21,8 @@ class Wishes:
 
     flags: Mapping[str | None, Flags] = field(default_factory=dict)
     refused: frozenset[str] = frozenset()
+    # Offered and not taken. Unlike a refusal, this takes the flag from no entry that has it.
+    declined: frozenset[str] = frozenset()
     # Whether to sign in to servers that may need it. None means only to those that are named.
     sign_in: bool | None = None
     # For each entry that has not got them and has never refused them.
@@ -41,7 +43,7 @@ def wanted(server: Server, wishes: Wishes, labels: Collection[str], *, named: bo
     state, launch = state_dir().absolute(), server.guard
     own = {"--server": [server.label], "--log": [str(state / "logs" / f"{server.label}.jsonl")]}
     receipt = read_receipt(server.label) if launch else None
-    refused = {*wishes.refused, *(receipt.refused if receipt else ())}
+    refused = {*wishes.refused, *wishes.declined, *(receipt.refused if receipt else ())}
     by_hand = launch is not None and launch.by_hand
     sign_in = None
     if launch is None:
