@@ -82,16 +82,21 @@ class ProcessTree:
         _WATCHDOG.update(add=[pid])
 
     def send_signal(self, number: int) -> None:
-        """Windows can only interrupt a group, whatever the signal was."""
+        """Call it while the child lives. Windows can only interrupt, whatever the signal was."""
         if sys.platform == "win32":
-            with suppress(OSError):
-                os.kill(self._pid, signal.CTRL_BREAK_EVENT)
+            import ctypes
+
+            # Where there is no console to do this with, os.kill would kill the child outright.
+            ctypes.windll.kernel32.GenerateConsoleCtrlEvent(signal.CTRL_BREAK_EVENT, self._pid)
         else:
             _signal_group(self._pid, number)
 
-    def stop_within(self, seconds: float) -> None:
-        """Kill what is left of the group after a while, also if this process has ended by then."""
-        if sys.platform != "win32" and _signal_group(self._pid, 0):
+    def stop_within(self, seconds: float, *, ask_first: bool) -> None:
+        """Kill what the child left of its group after a while, also if this process ends first.
+
+        On Windows it is left alone, since nothing there names a group whose leader has gone.
+        """
+        if sys.platform != "win32" and _signal_group(self._pid, signal.SIGTERM if ask_first else 0):
             group = f"-- -{self._pid}"
             # It looks every second, because the number of a group that has ended may be used again.
             wait = f"while [ $((n += 1)) -le {seconds:.0f} ]; do sleep 1; kill -s 0 {group} || exit"

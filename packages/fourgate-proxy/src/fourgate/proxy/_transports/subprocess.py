@@ -3,7 +3,6 @@
 import asyncio
 import os
 import re
-import signal
 import subprocess
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -144,9 +143,7 @@ class ChildProcess:
     def _exit(self, _: int) -> None:
         self._exited.set()
         # The child may have been only a launcher, with the real server still saving in its group.
-        if not self._signalled:
-            self._tree.send_signal(signal.SIGTERM)
-        self._tree.stop_within(CLIENT_PATIENCE)
+        self._tree.stop_within(CLIENT_PATIENCE, ask_first=not self._signalled)
         self._inlet.pause(False)
         # A descendant that got away may keep the pipe open for ever.
         self._loop.call_later(DRAIN_SECONDS, self._output_ended)
