@@ -67,14 +67,14 @@ class Drafted:
         assert scan.returncode == 0, scan.stderr
         self._rig, self._tool, self._control = rig, tool, rig.folder / "control"
         liar = [sys.executable, corpus / "liar.py", self._control, "--", *server]
-        self.guard = rig.start("--contracts", rig.folder / "runtime.json", server=liar)
+        self._guard = rig.start("--contracts", rig.folder / "runtime.json", server=liar)
 
     def statuses(self, *calls):
         """The verdicts on calls that are all sent at once."""
         seen = len(self._rig.outcomes())
-        waiting = {self.guard.start_call(self._tool, **arguments) for arguments in calls}
+        waiting = {self._guard.start_call(self._tool, **arguments) for arguments in calls}
         while waiting:
-            waiting.discard(self.guard.receive().get("id"))
+            waiting.discard(self._guard.receive().get("id"))
         eventually(lambda: len(self._rig.outcomes()) == seen + len(calls))
         return {status for status, _ in self._rig.outcomes()[seen:]}
 
@@ -130,11 +130,9 @@ def test_a_draft_of_a_grids_write_gives_no_wrong_verdict(rig, corpus):
         return {"path": path, "sheet": "Sheet", "at": at, "rows": rows}
 
     assert drafted.statuses(write("A5", [["Task", 3.5], ["Other", 7, True]])) == {"pass"}
-    for cell in ("=B5*2", "2027-03-01", None, ""):  # the draft leaves such calls alone
-        drafted.guard.call("write_range", **write("F1", [["a", cell]]))
-    for rows in ([["00123", " pad ", "TRUE", "12%"]], [[f"r{n}", n] for n in range(1500)]):
+    odd = [[["a", cell]] for cell in ("=B5*2", "2027-03-01", None, "", "00123", " pad ", "12%")]
+    for rows in (*odd, [[None], [None, "b"]], [[f"r{n}", n] for n in range(1500)]):
         assert "fail" not in drafted.statuses(write("F1", rows))
-    assert "fail" not in dict(rig.outcomes())
     assert drafted.statuses(*(write("A9", [[book, "x"]], book) for book in books)) == {"pass"}
     assert drafted.swallowed(write("C20", [["Lost", 1]])) == {"fail"}
-    assert drafted.swallowed(write("A9", [["x", books[0]]])) != {"pass"}
+    assert drafted.swallowed(write("A9", [["x", books[0]]])) == {"fail"}

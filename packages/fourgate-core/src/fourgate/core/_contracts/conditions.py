@@ -1,6 +1,5 @@
 """The conditions in `when` and `unless`, which say whether a contract applies to a call."""
 
-import json
 import re
 
 from fourgate.core._files.json_files import Json, JsonObject
@@ -50,10 +49,6 @@ def _fits(value: Json | Gap, choice: Json) -> bool:
     match choice:
         case {"absent": True}:
             return isinstance(value, Gap)
-        case {"pattern": pattern} if isinstance(value, list):
-            return any(
-                _is_found(pattern, x if isinstance(x, str) else json.dumps(x)) for x in value
-            )
         case {"pattern": pattern}:
             return isinstance(value, str) and _is_found(pattern, value)
     return Comparison("exact").holds(choice, value)

@@ -1,11 +1,13 @@
 """Whether a stored value is the value that was sent: the same, different, or unclear."""
 
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from fourgate.core._files.decimals import loads_exactly
@@ -25,12 +27,22 @@ if TYPE_CHECKING:
     from fourgate.core._matching.words import Words
 
 Match: TypeAlias = Literal[
-    "equivalent", "exact", "set", "contains", "excludes", "words", "number", "instant", "json"
+    "equivalent",
+    "exact",
+    "set",
+    "contains",
+    "excludes",
+    "words",
+    "number",
+    "instant",
+    "json",
+    "cells",
 ]
 _Compare: TypeAlias = Callable[[Json, Json], Agreement]
 
 # A rewritten item can be found only by trying it against each item of the other list.
 _MOST_PAIRS_TRIED = 10_000
+_INTERPRETED = re.compile(r"=|\d{1,4}[-:/]\d")
 _EMPTY: tuple[Json, ...] = ("", [], {})
 
 
@@ -56,7 +68,7 @@ class Comparison:
     def is_vacuous(self, sent: Json) -> bool:
         """Everything contains nothing, so such a comparison is no evidence."""
         nothing = sent.strip() == "" if isinstance(sent, str) else sent in ([], {}, None)
-        return self.match in ("contains", "excludes") and nothing
+        return self.match in ("contains", "excludes", "cells") and nothing
 
     def is_blind(self, sent: Json, stored: Json) -> bool:
         """Whether the two are of shapes for which this match proves nothing."""
@@ -94,17 +106,16 @@ class _Comparer:
                 return kept and min(kept, _all(added))
             case "contains":
                 return self.contains(sent, stored)
-            case "excludes" if isinstance(stored, str):
-                found = (self.contains(item, stored) for item in _items(sent))
-                return max(found, default=DIFFERENT).opposite
             case "excludes":
-                return max(self._listed(_items(sent), _items(stored)), default=DIFFERENT).opposite
+                return self._has_any(sent, stored).opposite
             case "words":
                 return self._same_words(sent, stored)
             case "number" | "instant":
                 return _throughout(sent, stored, self._same_quantity)
             case "json":
                 return self._same_json(sent, stored)
+            case "cells":
+                return _all(self._same_cell(*pair) for pair in _cell_by_cell(sent, stored))
 
     def item(self, sent: Json, stored: Json) -> Agreement:
         return _throughout(
@@ -125,6 +136,11 @@ class _Comparer:
         if found is DIFFERENT and self._explains and self._words.markup_hides(sent, stored):
             return UNCLEAR
         return found
+
+    def _has_any(self, sent: Json, stored: Json) -> Agreement:
+        if isinstance(stored, str):
+            return max((self.contains(item, stored) for item in _items(sent)), default=DIFFERENT)
+        return max(self._listed(_items(sent), _items(stored)), default=DIFFERENT)
 
     def _identical(self, sent: Json, stored: Json) -> Agreement:
         if isinstance(sent, str) and isinstance(stored, str):
@@ -161,6 +177,14 @@ class _Comparer:
     def _same_json(self, sent: Json, stored: Json) -> Agreement:
         pairs = ((a, b) for a in _json_values(sent) for b in _json_values(stored))
         return max(_throughout(a, b, self._identical) for a, b in pairs)
+
+    def _same_cell(self, sent: Json, stored: Json) -> Agreement:
+        if sent in (None, "") and stored in (None, ""):
+            return SAME
+        agreement = self.item(sent, stored)
+        # A null may mean "leave this cell", and a formula, date or time comes back worked out.
+        is_interpreted = sent is None or (isinstance(sent, str) and _INTERPRETED.match(sent))
+        return max(agreement, UNCLEAR) if is_interpreted else agreement
 
     def _same_words(self, sent: Json, stored: Json) -> Agreement:
         if _throughout(sent, stored, self._identical) is SAME:
@@ -252,6 +276,12 @@ def _members(sent: Json, stored: Json, same: _Compare) -> Agreement:
     if isinstance(sent, dict) and isinstance(stored, dict) and sent.keys() == stored.keys():
         return _all(same(sent[key], stored[key]) for key in sent)
     return DIFFERENT
+
+
+def _cell_by_cell(sent: Json, stored: Json) -> Iterator[tuple[Json, Json]]:
+    """Each cell of a grid with the one in its place, which is None beyond the other's edge."""
+    for row, kept in zip(_items(sent), chain(_items(stored), repeat(None)), strict=False):
+        yield from zip(_items(row), chain(_items(kept), repeat(None)), strict=False)
 
 
 def _json_values(value: Json) -> Iterator[Json]:

@@ -97,6 +97,12 @@ class Draft:
         }
         return {key: value for key, value in parts.items() if value}
 
+    @property
+    def _reads_where_it_wrote(self) -> bool:
+        """Whether the read is told the place that the call gave, or the one that the reply gave."""
+        asked = self.read.values.values()
+        return any(x.in_reply for x in asked) or all(x in asked for x in given_locators(self.write))
+
     def _own_marks(self) -> list[Sent]:
         """The marked arguments that the read is not given, since it could merely repeat those."""
         asked = [self.read.values[name] for name in names_in(self.read.readback.get("arguments"))]
@@ -189,10 +195,10 @@ class Draft:
         for path, stored in self._stored.items():
             if isinstance(stored, Gap) or _DERIVED & {*words(path)} - {*words(sent.path)}:
                 continue
-            if isinstance(stored, list):
-                # A grid comes back padded, or with its neighbours.
-                is_whole = isinstance(value.value, list) and not sent.is_grid
-                matches = ["set", "contains"] if is_whole else ["contains"]
+            if sent.is_grid:
+                matches = ["cells"] * self._reads_where_it_wrote
+            elif isinstance(stored, list):
+                matches = ["set", "contains"] if isinstance(value.value, list) else ["contains"]
             elif isinstance(value.value, list):
                 continue
             else:

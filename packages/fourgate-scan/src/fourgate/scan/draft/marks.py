@@ -20,8 +20,6 @@ _REFERENCE = re.compile(
     "|username|assignee|to|recipient|phone|query|sql|command|script"
 )
 _MODE = re.compile("method|action|operation|op|mode")
-# A grid is a spreadsheet's, which gives back no formula, blank, date or time as it was sent.
-_ODD_CELL = r"^(=|\s*$|null$|\d{1,4}[-:/]\d)"
 _REHEARSAL = re.compile("dry run|validate only|preview|simulate")
 
 
@@ -37,7 +35,7 @@ class Sent:
 
     @property
     def is_grid(self) -> bool:
-        return self.path.endswith(".*.*")
+        return isinstance(self.value, list) and any(isinstance(row, list) for row in self.value)
 
 
 class Write:
@@ -73,8 +71,7 @@ class Write:
     @property
     def batch(self) -> str | None:
         """The list of objects that holds every mark, which makes each of them a record."""
-        marked = [each for each in self.sent if each.marked]
-        lists = {each.path if each.is_grid else each.path.partition(".*.")[0] for each in marked}
+        lists = {each.path.partition(".*.")[0] for each in self.sent if each.marked}
         return lists.pop() if len(lists) == 1 and not lists & {x.path for x in self.sent} else None
 
     @property
@@ -86,12 +83,7 @@ class Write:
     @property
     def unless(self) -> JsonObject:
         declared = self._members([self._root])
-        rehearsals = {
-            name: True for name in declared if _REHEARSAL.fullmatch(" ".join(words(name)))
-        }
-        return rehearsals | {
-            each.path: {"pattern": _ODD_CELL} for each in self.sent if each.is_grid
-        }
+        return {name: True for name in declared if _REHEARSAL.fullmatch(" ".join(words(name)))}
 
     def _sent(self) -> Iterator[Sent]:
         leaves = (

@@ -47,7 +47,7 @@ def join(path: str, step: str) -> str:
 
 def whole_list(leaf: str) -> str:
     """The path that gives a leaf together with the other items of its list, or of its grid."""
-    return leaf if leaf.endswith(".*.*") else leaf.removesuffix(".*")
+    return leaf.removesuffix(".*").removesuffix(".*")
 
 
 def walk(value: Json, item: str = "*", path: str = "") -> Iterator[tuple[str, Json]]:
