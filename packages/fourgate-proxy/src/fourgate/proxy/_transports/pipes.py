@@ -47,7 +47,10 @@ class Inlet:
         self._framer = Framer()
         self._polled = _can_poll(fd)
         self._paused, self._reading = True, False
+        self._for_thread: queue.SimpleQueue[bool] = queue.SimpleQueue()  # whether to read again
         self.ended = False
+        if not self._polled:
+            start_thread(self._read_in_thread)
         self.pause(False)
 
     def pause(self, paused: bool) -> None:
@@ -55,7 +58,7 @@ class Inlet:
             return
         self._paused = paused
         if not self._polled:
-            self._read_in_thread()
+            self._ask_thread_to_read()
         elif paused:
             self._loop.remove_reader(self._fd)
         else:
@@ -64,6 +67,7 @@ class Inlet:
     def close(self) -> None:
         self.pause(True)
         self.ended = True
+        self._for_thread.put(False)
 
     def _read(self) -> bytes | None:
         try:
@@ -73,15 +77,19 @@ class Inlet:
         except OSError:
             return b""
 
+    def _ask_thread_to_read(self) -> None:
+        if not (self._paused or self._reading):
+            self._reading = True
+            self._for_thread.put(True)
+
     def _read_in_thread(self) -> None:
         def taken(data: bytes | None) -> None:
             self._reading = False
             self._take(data)
-            self._read_in_thread()
+            self._ask_thread_to_read()
 
-        if not (self._paused or self._reading):
-            self._reading = True
-            start_thread(lambda: call_from_thread(self._loop, taken, self._read()))
+        while self._for_thread.get():
+            call_from_thread(self._loop, taken, self._read())
 
     def _take(self, data: bytes | None) -> None:
         if data is None or self.ended:
