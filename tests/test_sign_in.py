@@ -9,7 +9,9 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
+from click.testing import CliRunner
 
+from fourgate.cli import main
 from support.api import Reply
 from support.commands import fourgate
 from support.manual import connect, runs, sh
@@ -32,10 +34,19 @@ def person(monkeypatch):
     monkeypatch.setenv("BROWSER", BROWSER)
 
 
+def run_here(*words, **env):
+    """A command in this process, which is quicker than one of its own."""
+    return CliRunner().invoke(main, words, env=env, catch_exceptions=False)
+
+
+def login(hosted, *flags):
+    assert run_here("login", hosted.url, *flags, BROWSER=BROWSER).exit_code == 0
+
+
 @pytest.fixture
 def signed_in(hosted):
     """Someone ran `fourgate login`, and has left."""
-    assert fourgate("login", hosted.url, BROWSER=BROWSER).returncode == 0
+    login(hosted)
     hosted.refusals.clear()
 
 
@@ -132,7 +143,7 @@ def test_a_refused_consent_is_an_error_and_is_not_asked_again(rig, hosted, perso
         assert "access_denied" in message and "`fourgate login URL`" in message
     assert (len(hosted.issuer.asked), stored_files()) == (1, [])
     hosted.issuer.consents = True
-    assert fourgate("login", hosted.url).returncode == 0
+    login(hosted)
     guard.greet()
 
 
@@ -146,7 +157,7 @@ def test_a_revoked_token_fails_the_call_until_someone_signs_in(rig, api, hosted,
     assert "no browser" in message and "fourgate login" in message and "not carried out" in message
     assert not any(secret in message + guard.stderr for secret in hosted.issuer.issued)
     assert eventually(lambda: rig.outcomes()[1:]) == [("unknown", "remote_refused")]
-    assert fourgate("login", hosted.url, BROWSER=BROWSER).returncode == 0
+    login(hosted)
     guard.call(title="B")
     assert titles(hosted) == ["first", "B"]
 
@@ -164,7 +175,7 @@ def test_with_nobody_there_the_error_names_the_missing_scope(rig, hosted, signed
     guard = guard_at(rig, hosted.url)
     message = error_of(guard, guard.start_call(title="A", needs="write"))
     assert '`fourgate login URL --scope "write"`' in message
-    assert fourgate("login", hosted.url, "--scope", "write", BROWSER=BROWSER).returncode == 0
+    login(hosted, "--scope", "write")
     guard.call(title="B", needs="write")
     assert titles(hosted) == ["B"]
 
@@ -187,7 +198,7 @@ def test_guards_share_one_browser_and_stop_waiting_at_a_login(rig, hosted, tmp_p
     guards = [guard_at(rig, hosted.url, greet=False, env={"BROWSER": idle}) for _ in range(2)]
     greetings = [guard.send("initialize") for guard in guards]
     eventually(lambda: len(hosted.refusals) == 2 and opened.exists())
-    assert fourgate("login", hosted.url, BROWSER=BROWSER).returncode == 0
+    login(hosted)
     assert all("result" in g.reply_to(each) for g, each in zip(guards, greetings, strict=True))
     assert opened.read_text() == "x"
 
@@ -206,12 +217,12 @@ def test_a_client_signs_in_as_itself_and_leaves_the_person_alone(rig, hosted, si
         hosted.metadata["authorization_servers"] = [other.url]
         assert "another authorization server" in error_of(guard, guard.start_call(needs="more"))
     assert not other.grants
-    assert fourgate("logout", hosted.url).returncode == 0 and not stored_files()
+    assert run_here("logout", hosted.url).exit_code == 0 and not stored_files()
 
 
 def test_a_wrong_secret_is_named_and_not_shown(hosted):
-    done = fourgate("pins", "add", "--url", hosted.url, *CI, SECRET="mistaken")
-    assert done.returncode == 2
+    done = run_here("pins", "add", "--url", hosted.url, *CI, SECRET="mistaken")
+    assert done.exit_code == 2
     assert "invalid_client" in done.stderr and "mistaken" not in done.stderr
 
 
@@ -248,18 +259,18 @@ def test_a_guard_that_needs_no_sign_in_imports_nothing_for_it(rig, api):
     ],
 )
 def test_options_that_cannot_work_are_refused(api, flags, complaint):
-    done = fourgate("pins", "add", "--url", api.url, *flags)
-    assert done.returncode == 2
+    done = run_here("pins", "add", "--url", api.url, *flags)
+    assert done.exit_code == 2
     assert complaint in done.stderr and "hunter2" not in done.stderr
 
 
-@runs("docs/sign-in.md", login="fourgate login " + EXAMPLE, guard="guard", logout="logout")
-def test_a_sign_in_lasts_from_login_to_logout(rig, hosted, monkeypatch, login, guard, logout):
+@runs("docs/sign-in.md", start="fourgate login " + EXAMPLE, guard="guard", end="logout")
+def test_a_sign_in_lasts_from_login_to_logout(rig, hosted, monkeypatch, start, guard, end):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     swap = (EXAMPLE, hosted.url)
-    assert f"Signed in to {hosted.origin}." in sh(f"BROWSER='{BROWSER}' {login.code(swap)}")
+    assert f"Signed in to {hosted.origin}." in sh(f"BROWSER='{BROWSER}' {start.code(swap)}")
     connect(rig, guard.code(swap)).call(title="A")
-    assert sh(logout.code(swap)) == f"Signed out of {hosted.origin}.\n"
+    assert sh(end.code(swap)) == f"Signed out of {hosted.origin}.\n"
     assert not (stored_files() or hosted.issuer.access_tokens or hosted.issuer.refresh_tokens)
 
 
@@ -275,13 +286,13 @@ def test_ci_signs_in_with_client_credentials(hosted, tmp_path, monkeypatch, comm
 
 def test_login_takes_a_pasted_address_where_there_is_no_browser(hosted):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([*FOURGATE, "login", hosted.url], text=True, **pipes) as login:
-        address = next(line.strip() for line in login.stderr if "/authorize" in line)
+    with subprocess.Popen([*FOURGATE, "login", hosted.url], text=True, **pipes) as process:
+        address = next(line.strip() for line in process.stderr if "/authorize" in line)
         elsewhere = build_opener(ProxyHandler({}))
         elsewhere.process_response.clear()  # so that it stops at the redirect
         with elsewhere.open(address) as page:
             ended_at = page.headers["Location"]
-        login.stdin.write(ended_at.replace("state=", "state=x") + "\n")
-        login.stdin.flush()
-        assert any("Paste the whole address" in line for line in login.stderr)
-        assert "Signed in" in login.communicate(ended_at + "\n", PATIENCE)[0]
+        process.stdin.write(ended_at.replace("state=", "state=x") + "\n")
+        process.stdin.flush()
+        assert any("Paste the whole address" in line for line in process.stderr)
+        assert "Signed in" in process.communicate(ended_at + "\n", PATIENCE)[0]
