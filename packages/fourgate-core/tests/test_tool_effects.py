@@ -43,6 +43,7 @@ def test_a_tool_that_may_write_is_a_write_and_is_never_called_to_look(definition
         tool("getCommit"),
         tool("API-retrieve-a-page"),
         tool("task_view"),
+        tool("count", "Run a count on a table."),
         tool("list_updates"),
         tool("post_list", "Lists the posts."),
         tool("smembers", "\n  Get all members of a set.\n\n  Use sadd to create or update one."),

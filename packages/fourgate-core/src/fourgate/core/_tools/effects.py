@@ -122,6 +122,8 @@ def _summary(tool: JsonObject) -> list[str]:
     words = words_of(re.split(r"\.\s|\n\s*\n", text, maxsplit=1)[0])
     if words[:1] in (["check"], ["checks"]) and words[1:2] in (["if"], ["whether"]):
         return ["whether", *words[2:]]  # to check a task, or to check in, is a write
+    if words[:2] == ["run", "a"] and _LOOKS.intersection(words[2:3]):
+        return words[2:]  # to run a find is to find
     return [*map(_stem, words[:1]), *words[1:]]
 
 

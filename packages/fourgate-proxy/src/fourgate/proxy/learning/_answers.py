@@ -45,6 +45,11 @@ _MORE_FOLLOWS = re.compile(
     re.IGNORECASE,
 )
 _JSON = re.compile(r"""\{\s*"|\[\s*[\[{"]""")
+_NUMBER = re.compile(r"-?\d[\d.]{0,40}")
+_WORD_END = re.compile(r"(?<![A-Za-z0-9])|(?![A-Za-z0-9])")
+_WORD_START = re.compile(rf"{_WORD_END.pattern}|(?<=\\[nrt])")  # an escaped line break is no letter
+_ENTRY_START = re.compile(r"(?<![^\W\d] )(?<!\w[-/:.])")
+_ENTRY_END = re.compile(r"(?! [^\W\d]|[-/:.]\w)")
 _TOTAL = re.compile(r"""\btotal_?(?:count|results|items|hits)?["']?\s*[:=]\s*(\d{1,15})\b""", re.I)
 # A list of exactly this length may be a first page, even if nothing says so.
 _PAGE_SIZES = {10, 15, 20, 25, 30, 40, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10000}
@@ -88,14 +93,16 @@ class Answer:
 
     def count(self, value: Value, *, labelled: bool = False) -> int:
         """How often the value stands here, in whole words. If `labelled`, quoted or named."""
-        total = 0
-        for spelling in self._spellings(value.data):
-            if len(spelling) > 40:
-                total += self._content.count(spelling)
-            elif value.is_choice or spelling in self._content:
-                pattern = _label(value) * labelled + _whole(spelling, value)
-                total += len(re.findall(pattern, self._content, re.I * value.is_choice))
-        return total
+        places = self._places(value)
+        if not labelled:
+            return sum(1 for _ in places)
+        label, text = _label(value), self._content
+        quotes = ('""', "''") if isinstance(value.data, str) else ()
+        return sum(
+            text[start - 1 : start] + text[end : end + 1] in quotes
+            or label.search(text, max(0, start - 30), start) is not None
+            for start, end in places
+        )
 
     def count_words(self, value: Value) -> int:
         """How often the value's words stand here, whatever became of its case, signs and markup."""
@@ -106,10 +113,9 @@ class Answer:
         """Whether the value stands here by itself, and not as a part of a longer phrase or name."""
         if not value.is_distinctive:
             return self.count(value, labelled=True) > 0
-        before, after = r"(?<![^\W\d] )(?<!\w[-/:.])", r"(?! [^\W\d]|[-/:.]\w)"
         return any(
-            re.search(before + _whole(spelling, value) + after, self._content)
-            for spelling in self._spellings(value.data)
+            _ENTRY_START.match(self._content, start) and _ENTRY_END.match(self._content, end)
+            for start, end in self._places(value)
         )
 
     def place_of(self, values: list[Value]) -> str:
@@ -132,7 +138,9 @@ class Answer:
 
     def differs_only_in_numbers(self, other: "Answer") -> bool:
         """Whether a clock, a timing or a request id could be all that tells the two apart."""
-        mine, theirs = (re.sub(r"\d[\da-f.-]*", "", each.text) for each in (self, other))
+        mine, theirs = (
+            re.sub(r"\b[\da-f-]{16,}|\d[\d.]*", "", each.text) for each in (self, other)
+        )
         return mine == theirs
 
     def may_be_cut_short(self, limits: dict[str, int]) -> bool:
@@ -166,11 +174,30 @@ class Answer:
             if isinstance(part, list):
                 yield len(part)
 
-    def _spellings(self, data: Json) -> set[str]:
+    def _places(self, value: Value) -> Iterator[tuple[int, int]]:
+        """Where the value stands as no part of a longer word, number, date or time."""
+        text = self._content
+        for spelling in self._spellings(value):
+            if _NUMBER.fullmatch(spelling):
+                found = _number_pattern(spelling, pad=not isinstance(value.data, str))
+                yield from (each.span() for each in found.finditer(text))
+                continue
+            # Compiling a pattern for each new value would cost more than the search does.
+            start = text.find(spelling)
+            while start >= 0:
+                end = start + len(spelling)
+                if _WORD_START.match(text, start) and _WORD_END.match(text, end):
+                    yield start, end
+                start = text.find(spelling, end)
+
+    def _spellings(self, value: Value) -> set[str]:
+        data = value.data
         if not isinstance(data, str):
             is_whole = isinstance(data, float) and data.is_integer()
             return {json.dumps(int(data) if is_whole else data)}
         spellings = {data := data.strip(), html.escape(data, quote=False), html.escape(data)}
+        if value.is_choice:
+            spellings |= {data.lower(), data.upper(), data.title()}
         if "\\" in self._content:
             escaped = _escaped(data)
             spellings |= {*escaped, *(x for each in escaped for x in _escaped(each))}
@@ -235,24 +262,20 @@ def _escaped(text: str) -> set[str]:
     return {json.dumps(text, ensure_ascii=only)[1:-1] for only in (True, False)}
 
 
-def _whole(spelling: str, value: Value) -> str:
-    """A pattern for the spelling where it is no part of a longer word, number, date or time."""
+def _number_pattern(spelling: str, *, pad: bool) -> re.Pattern[str]:
+    """With `pad`, it allows zeros at the end of the decimals."""
     # The literal comes first, and the look back after it, which lets the search skip ahead.
     literal = re.escape(spelling)
-    if re.fullmatch(r"-?[\d.]+", spelling):
-        zeros = r"0*" if "." in spelling else r"(?:\.0+)?"
-        ending = "" if isinstance(value.data, str) else zeros
-        start = rf"(?:(?<![\w.-]{literal})(?<!\d:{literal})|(?<=\\[nt]{literal}))"
-        return rf"{literal}{start}{ending}(?!\w|[.:-]\d)"
-    start = rf"(?:(?<![A-Za-z0-9]{literal})|(?<=\\[nrt]{literal}))" * spelling[0].isalnum()
-    return literal + start + "(?![A-Za-z0-9])" * spelling[-1].isalnum()
+    zeros = (r"0*" if "." in spelling else r"(?:\.0+)?") * pad
+    start = rf"(?:(?<![\w.-]{literal})(?<!\d:{literal})|(?<=\\[nt]{literal}))"
+    return re.compile(rf"{literal}{start}{zeros}(?!\w|[.:-]\d)")
 
 
-def _label(value: Value) -> str:
+def _label(value: Value) -> re.Pattern[str]:
+    """What stands just before a value that is given with its name."""
     name = "".join(words_of(value.name)[-1:]).removesuffix("s") or "value"
     as_id = r"|#|\[|^|\n" if value.is_id else ""
-    quoted = rf"""|["'](?={re.escape(value.data)}["'])""" if isinstance(value.data, str) else ""
-    return rf"(?:(?i:{name})s?[^\w,\n]{{1,6}}{as_id}{quoted})"
+    return re.compile(rf"(?:(?i:{name})s?[^\w,\n]{{1,6}}{as_id})\Z")
 
 
 def _words(text: str) -> str:

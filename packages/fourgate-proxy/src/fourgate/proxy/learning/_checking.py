@@ -15,7 +15,7 @@ from fourgate.core import (
     Unknown,
 )
 from fourgate.proxy.learning._answers import Answer, State
-from fourgate.proxy.learning._evidence import Evidence
+from fourgate.proxy.learning._evidence import MAX_VALUES, Evidence
 from fourgate.proxy.learning._formats import Check, LearnedFile, Lesson
 from fourgate.proxy.learning._judging import judge, taught
 from fourgate.proxy.learning._reads import Reply, arguments_for
@@ -131,8 +131,9 @@ def _only_a_clock_moved(check: Check, evidence: Evidence, previous: Answer | Non
     if before is None or previous is None or previous.text == after.text:
         return False
     # A number that the call sent may be the very one that moves, as a time to live does.
-    added = (each.data for each in evidence.values if check.roles.get(each.path) == "added")
-    has_words = all(re.search(r"[^\W\d]", str(data)) for data in added)
+    added = [each for each in evidence.values if check.roles.get(each.path) == "added"][:MAX_VALUES]
+    absent = (str(each.data) for each in added if not evidence.sighting(each).is_there)
+    has_words = not added or any(re.search(r"[^\W\d]", text) for text in absent)
     return has_words and before.differs_only_in_numbers(after)
 
 

@@ -140,7 +140,8 @@ class Evidence:
         if before or after:
             return Sighting(value, after - before, before > 0, after > 0, is_exact=True)
         lines = [line for line in _lines(value) if line.is_distinctive]
-        if 1 < len(lines) <= MAX_VALUES:  # a system may number, indent or split a text's lines
+        # A system may number, indent or split a text's lines.
+        if 1 < len(lines) <= 2 * MAX_VALUES - len(self._sightings):
             seen = [self.sighting(line) for line in lines]
             changes = [each.change for each in seen]
             return Sighting(

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
-from fourgate.core import Doubt, FourgateError, JsonObject, Reason
+from fourgate.core import MIB, Doubt, FourgateError, JsonObject, Reason
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy.learning._answers import Answer
 from fourgate.proxy.learning._formats import LearnedFile, Read
@@ -18,6 +18,7 @@ CallTool: TypeAlias = Callable[[str, JsonObject], Awaitable[JsonObject]]
 
 READ_SECONDS = 3.0
 PAUSE_SECONDS = 1.0  # before a read is repeated
+LONGEST_ANSWER = 4 * MIB
 MAX_READS_AT_ONCE = 8
 MAX_IDS_KEPT = 2000
 FIRST_BACK_OFF_SECONDS, LONGEST_BACK_OFF_SECONDS = 60.0, 3600.0
@@ -68,6 +69,8 @@ class Server:
         self.heed(answer := Answer(response))
         if answer.says_slow_down:
             raise Doubt(Reason.READBACK_RATE_LIMITED)
+        if len(answer.text) > LONGEST_ANSWER:
+            raise Doubt(Reason.READBACK_TOO_LARGE)
         return answer
 
     def sent_earlier(
