@@ -43,7 +43,8 @@ def link_programs(name, cache):
     if server.npm:
         (home / "node_modules").symlink_to(npm_modules(server.npm))
     if server.conda:
-        (home / "conda").symlink_to(conda_bin(server.conda, server.backend.split()[0]).parents[1])
+        program = conda_bin(server.conda, server.backend.partition(" ")[0] or "node")
+        (home / "conda").symlink_to(program.parents[1])
 
 
 def verdicts(name, cache):

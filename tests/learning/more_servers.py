@@ -1,4 +1,4 @@
-"""Six more published servers for measure.py, each with a workload and some unusual calls."""
+"""Eight more published servers for measure.py, each with a workload and some unusual calls."""
 
 import json
 
@@ -255,3 +255,101 @@ def _(ok, folder):
         "delete_relations",
         {"relations": [{"from": "Ana Maria", "to": "Bo Berg", "relationType": "runs"}]},
     )
+
+
+@server(
+    "mongodb",
+    "mongodb-mcp-server --telemetry disabled --loggers stderr",
+    npm="mongodb-mcp-server@2.1.1",
+    conda="mongodb=8.3",
+    port=27017,
+    backend="mongod --dbpath {dir} --nounixsocket --bind_ip 127.0.0.1",
+    env={
+        "MDB_MCP_CONNECTION_STRING": "mongodb://127.0.0.1:27017/",
+        "MDB_MCP_CONFIRMATION_REQUIRED_TOOLS": "none",
+    },
+)
+def mongodb(n, folder):
+    w = Words(n)
+    db = {"connectionId": "preconfigured", "database": "shop"}
+    c = {**db, "collection": w.slug}
+    a, b = w.title(), w.title()
+    yield "create-collection", c
+    yield (
+        "insert-many",
+        {
+            **c,
+            "documents": [
+                {"title": a, "price": w.number() / 4},
+                {"title": b, "body": w.markdown()},
+            ],
+        },
+    )
+    yield "update-many", {**c, "filter": {"title": a}, "update": {"$set": {"owner": w.person()}}}
+    yield "delete-many", {**c, "filter": {"title": b}}
+    yield "rename-collection", {**c, "newName": f"{w.slug}-old"}
+    yield "drop-collection", {**db, "collection": f"{w.slug}-old"}
+
+
+@unusual("mongodb")
+def _(ok, folder):
+    c = {"connectionId": "preconfigured", "database": "other", "collection": "odd"}
+    ok("insert-many", {**c, "documents": [{"title": f"Article number {k}"} for k in range(150)]})
+    ok("insert-many", {**c, "documents": [{"title": "One more article to keep"}]})
+    c["collection"] = "small"
+    ok(
+        "insert-many",
+        {**c, "documents": [{"title": "The only article here", "body": "Some other words"}]},
+    )
+    ok(
+        "update-many",
+        {
+            **c,
+            "filter": {"title": "No article has this title"},
+            "update": {"$set": {"owner": "Ana Souza"}},
+        },
+    )
+    ok(
+        "update-many",
+        {**c, "filter": {"title": "Some other words"}, "update": {"$set": {"owner": "Ana Souza"}}},
+    )
+    ok("update-many", {**c, "filter": {}, "update": {"$inc": {"views": 500}}})
+    ok("delete-many", {**c, "filter": {"title": "Some other words"}})
+    ok("delete-many", {**c, "filter": {}})
+
+
+@server(
+    "obsidian",
+    "obsidian-mcp serve --vault v={dir}",
+    npm="obsidian-mcp@2.0.1",
+    conda="nodejs=22",
+    setup="mkdir .obsidian",
+)
+def obsidian(n, folder):
+    w = Words(n)
+    v = {"vault": "v"}
+    p = f"{w.project}.md"
+    tags = w.tags()
+    yield "obsidian_create_note", {**v, "path": p, "content": w.markdown()}
+    yield "obsidian_edit_note", {**v, "path": p, "operation": "append", "content": w.sentence()}
+    yield "obsidian_add_tags", {**v, "paths": [p], "tags": tags}
+    yield "obsidian_remove_tags", {**v, "paths": [p], "tags": tags[:1]}
+    yield "obsidian_move_note", {**v, "source": p, "destination": f"{w.slug}.md"}
+    yield "obsidian_delete_note", {**v, "path": f"{w.slug}.md"}
+
+
+@unusual("obsidian")
+def _(ok, folder):
+    p = {"vault": "v", "path": "big.md"}
+    ps = {"vault": "v", "paths": ["big.md"]}
+    ok("obsidian_create_note", {**p, "content": "A line about finance and legal things.\n" * 3000})
+    ok("obsidian_edit_note", {**p, "operation": "append", "content": "The very last line of all"})
+    ok(
+        "obsidian_create_note",
+        {"vault": "v", "path": "small.md", "content": "Topics:\n- legal\n- finance\n"},
+    )
+    ps["paths"] = ["small.md"]
+    ok("obsidian_remove_tags", {**ps, "tags": ["legal"]})
+    ok("obsidian_add_tags", {**ps, "tags": ["NeedsReview"]})
+    ok("obsidian_add_tags", {**ps, "tags": ["NeedsReview"]})
+    ok("obsidian_add_tags", {**ps, "tags": ["needsReview"]})

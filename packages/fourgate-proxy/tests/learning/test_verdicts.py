@@ -142,9 +142,12 @@ def test_a_fail_is_withheld_beside_another_write(guard):
     assert guard.write("save_note", **NEW) == PASS
 
 
-def test_a_reply_that_owns_to_doing_nothing_is_no_fail(notes, guard):
+@pytest.mark.parametrize(
+    "reply", ["Skipped: it is a twin.", "0 rows affected", {"matchedCount": 0}]
+)
+def test_a_reply_that_owns_to_doing_nothing_is_no_fail(notes, guard, reply):
     guard.teach()
-    notes.save_note = lambda **_: "Skipped: a similar note exists."
+    notes.save_note = lambda **_: reply
     assert guard.write("save_note", **NEW) == "unknown nothing_written"
 
 

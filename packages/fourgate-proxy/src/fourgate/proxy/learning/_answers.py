@@ -106,7 +106,7 @@ class Answer:
 
     def count_words(self, value: Value) -> int:
         """How often the value's words stand here, whatever became of its case, signs and markup."""
-        words = _words(str(value.data))
+        words = plain_words(str(value.data))
         return self._words.count(words) if words.strip() else 0
 
     def has_entry(self, value: Value) -> bool:
@@ -129,9 +129,9 @@ class Answer:
 
     def wording(self, arguments: JsonObject) -> str | None:
         """A digest of an error, without what it quotes. None if it is too bare to name a cause."""
-        quoted = set(_words(json.dumps(arguments, ensure_ascii=False)).split())
+        quoted = set(plain_words(json.dumps(arguments, ensure_ascii=False)).split())
         words = [
-            word for word in _words(self.text).split() if word.isalpha() and word not in quoted
+            word for word in plain_words(self.text).split() if word.isalpha() and word not in quoted
         ]
         names_a_cause = len(re.sub(r"(?i)error executing tool \S+", "", self.text).split()) > 3
         return fingerprint(words[:8])[:8] if self.state is State.REFUSED and names_a_cause else None
@@ -206,7 +206,7 @@ class Answer:
 
     @cached_property
     def _words(self) -> str:
-        return _words(self._content)
+        return plain_words(self._content)
 
 
 def not_found_in(remark: str) -> str | None:
@@ -275,10 +275,12 @@ def _label(value: Value) -> re.Pattern[str]:
     """What stands just before a value that is given with its name."""
     name = "".join(words_of(value.name)[-1:]).removesuffix("s") or "value"
     as_id = r"|#|\[|^|\n" if value.is_id else ""
-    return re.compile(rf"(?:(?i:{name})s?[^\w,\n]{{1,6}}{as_id})\Z")
+    as_item = "|- " if isinstance(value.data, str) else ""
+    return re.compile(rf"(?:(?i:{name})s?[^\w,\n]{{1,6}}{as_id}{as_item})\Z")
 
 
-def _words(text: str) -> str:
+def plain_words(text: str) -> str:
+    """The words of a text in lower case, each between spaces, with no markup, escapes or signs."""
     text = re.sub(r"\\+u([0-9a-f]{4})", lambda escape: chr(int(escape[1], 16)), text)
     text = re.sub(r"\\+[nrt]|</?\w[^<>]{0,200}>", " ", html.unescape(text))
     words = re.findall(r"[^\W_]+", text.casefold())

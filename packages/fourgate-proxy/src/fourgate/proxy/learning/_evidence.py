@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from fourgate.core import JsonObject
-from fourgate.proxy.learning._answers import Answer, State
+from fourgate.proxy.learning._answers import Answer, State, plain_words
 from fourgate.proxy.learning._formats import Read, Role
 from fourgate.proxy.learning._reads import Reply, value_at
 from fourgate.proxy.learning._writes import Traits, Value, Write, spelling_traits
@@ -59,13 +59,17 @@ class Evidence:
     @cached_property
     def values(self) -> list[Value]:
         """The values to look for. A read may repeat its own arguments, so those are left out."""
-        asked = [str(address).lower() for address in self._addresses.values()]
+        asked = [plain_words(str(address)) for address in self._addresses.values()]
+        longest = max(map(len, asked), default=0)
 
         def is_own(text: str) -> bool:
+            if not asked or len(text) > 2 * longest:
+                return True
+            words = plain_words(text)
             # With no answer from before, even a part of what was asked could pass for news.
-            return not any(text == each if self.before else text in each for each in asked)
+            return not any(words == each if self.before else words in each for each in asked)
 
-        texts = ((each, str(each.data).strip().lower()) for each in self.write.values)
+        texts = ((each, str(each.data).strip()) for each in self.write.values)
         values = (each for each, text in texts if text and is_own(text))
         return list(dict.fromkeys(values))
 

@@ -15,8 +15,13 @@ _ID = r"(?=[\w-]*\d)\w(?:[\w-]|\.\d)*"
 _BETWEEN = r"""[ \t:=#*`'"(\[]{1,6}"""
 _QUEUED = re.compile(r"queued|\baccepted\b|in the background|asynchronous")
 _NOT_DONE = re.compile(
-    r"already|no changes?|nothing (?:to|was)|not found|not exist|no match|skipped|unchanged"
-    r"|dry.run|would (?:be|have)|please confirm|(?:requires|awaiting|pending) \w+"
+    r"(already|no changes?|nothing (?:to|was)|not found|not exist|no match|skipped|unchanged"
+    r"|dry.?run|would (?:be|have)|please confirm|(?:requires|awaiting|pending) \w)"
+    r"""(?!\w*["']?:\s*(?:\[\]|0\b|false|null))"""  # as a key, it may say the opposite
+)
+_AFFECTED = "matched|modified|updated|changed|deleted|removed|replaced|inserted|added|affected"
+_NONE_AFFECTED = re.compile(
+    rf"(?:{_AFFECTED})\w*\W{{1,4}}0\b|\b0 (?:\S+ ){{1,2}}(?:{_AFFECTED})", re.IGNORECASE
 )
 
 
@@ -35,7 +40,8 @@ class Reply:
     @property
     def says_not_done(self) -> bool:
         """Whether it owns that it may have changed nothing, so that nobody was misled."""
-        return self._says(_NOT_DONE)
+        first_line = self._opening if self._document else self._opening.partition("\n")[0]
+        return self._says(_NOT_DONE) or _NONE_AFFECTED.search(first_line) is not None
 
     def id_sources(self) -> Iterator[Source]:
         """Each place in it that may name the record."""
