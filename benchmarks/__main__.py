@@ -6,12 +6,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks import measures
+from benchmarks.learning import learned_check
 from benchmarks.local_packs import git_check, large_graph
 from benchmarks.sessions import ROOT, Field
 from benchmarks.sql_packs import sql_check
 from benchmarks.status import status
 
-MEASURES = [*measures.MEASURES, sql_check, large_graph, git_check, status]
+MEASURES = [*measures.MEASURES, learned_check, sql_check, large_graph, git_check, status]
 
 chosen = [each for each in MEASURES if each.__name__ in sys.argv[1:] or not sys.argv[1:]]
 if len(chosen) < len(sys.argv[1:]):
