@@ -238,3 +238,82 @@ def test_a_write_that_is_withdrawn_unsent_leaves_no_doubt(tmp_path):
     desk.client(call(1, "send"), cancel(1))
     desk.catch_up()
     assert (sent(desk), [*desk.remembered.values()]) == ([], [None])
+
+
+def test_a_repeat_is_not_answered_from_memory_while_a_write_ahead_of_it_is_unsent(tmp_path):
+    exists = {"type": "http", "url_template": "https://api.example.com/{title}", "expect": "exists"}
+    desk = desk_for(tmp_path, readback=exists, before={})
+    desk.client(call(1, "send"), cancel(1))
+    desk.server(reply(1, SENT))
+    desk.client(call(2), call(3, "send"))
+    desk.verdict([MISSING])
+    assert (sent(desk), notice_to(desk, 3)) == ([1, 2], "possible_duplicate")
+
+
+def test_a_write_that_comes_after_a_waiting_retry_does_not_cost_it_the_first_result(tmp_path):
+    desk = desk_for(tmp_path)
+    desk.client(call(1, "send"), cancel(1), call(2, "send"), call(3, "send", {"to": "b"}))
+    desk.server(reply(1, SENT))
+    assert (sent(desk), answer_to(desk, 2)) == ([1, 3], SENT)
+
+
+def test_of_two_repeats_at_once_the_second_is_sent_and_keeps_its_place(tmp_path):
+    desk = desk_for(tmp_path)
+    desk.client(call(1, "send"), cancel(1), call(2, "send"), call(3, "send"), call(4, "get"))
+    desk.server(reply(1, SENT))
+    assert (sent(desk), answer_to(desk, 2)) == ([1, 3, 4], SENT)
+
+
+def test_a_repeat_is_sent_although_the_state_folder_still_had_the_settled_doubt(tmp_path):
+    desk = desk_for(tmp_path)
+    desk.client(call(1, "send"), cancel(1))
+    desk.server(reply(1, SENT))
+    desk.slow = RecallWrite
+    desk.client(call(2, "send"), call(3, "send"))
+    desk.remembered = ReadOnly(desk.remembered)
+    desk.catch_up()
+    assert (sent(desk), answer_to(desk, 2)) == ([1, 3], SENT)
+
+
+class ReadOnly(dict):
+    def __setitem__(self, key, value):
+        pass
+
+
+def test_an_error_that_the_cancellation_may_have_caused_does_not_answer_the_retry(tmp_path):
+    desk = desk_for(tmp_path, **BY_TITLE)
+    desk.client(call(1), cancel(1))
+    desk.server(reply(1, TOOL_ERROR))
+    desk.verdict(MISSING)
+    desk.client(call(2))
+    desk.verdict(MISSING)
+    desk.client(call(3, "send"), cancel(3), call(4, "send"))
+    desk.server(reply(3, TOOL_ERROR))
+    assert (sent(desk), notice_to(desk, 4)) == ([1, 2, 3], "possible_duplicate")
+    assert answer_to(desk, 4)["content"][1:] == TOOL_ERROR["content"]
+
+
+def test_a_retry_that_waits_while_an_error_proves_to_have_landed_is_not_sent(tmp_path):
+    desk = desk_for(tmp_path, **BY_TITLE)
+    desk.client(call(1), cancel(1), call(2))
+    desk.server(reply(1, TOOL_ERROR))
+    desk.verdict(Passed())
+    desk.verdict(Passed())
+    assert (sent(desk), notice_to(desk, 2)) == ([1], "already_written")
+
+
+def test_a_doubt_that_another_guard_has_settled_withholds_nothing_here(tmp_path):
+    desk = desk_for(tmp_path, **BY_TITLE)
+    desk.remembered["create", repr({"title": "A"})] = WriteStatus.IN_DOUBT
+    desk.client(call(1))
+    desk.verdict(Passed())
+    desk.remembered.clear()
+    desk.client(call(2))
+    assert (notice_to(desk, 1), sent(desk)) == ("already_written", [2])
+
+
+def test_a_batch_behind_a_waiting_call_does_not_hold_up_its_other_messages(tmp_path):
+    desk = desk_for(tmp_path, **BY_TITLE)
+    desk.remembered["create", repr({"title": "A"})] = WriteStatus.IN_DOUBT
+    desk.client(call(1), [call(2, "get"), request(3, "ping")])
+    assert desk.sent == [[request(3, "ping")]]

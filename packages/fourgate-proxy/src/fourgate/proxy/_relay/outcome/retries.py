@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
+from typing import NamedTuple
 
 from fourgate.core import CallContext, Failed, Hint, JsonObject, Outcome, Overlap, Passed, Reason
 from fourgate.proxy._jsonrpc.message import object_at
@@ -20,7 +21,7 @@ from fourgate.proxy._relay.actions import (
     Verify,
     WriteStatus,
 )
-from fourgate.proxy._relay.outcome.states import Call
+from fourgate.proxy._relay.outcome.states import Call, State, is_error_reply
 from fourgate.proxy._relay.state import RelayState
 
 MAX_DOUBTS = 256
@@ -43,7 +44,8 @@ class Step(Enum):
     """What to do next with a call that may be a retry."""
 
     SEND = auto()
-    WAIT_FOR_RESULT = auto()
+    WAIT = auto()  # for the first try's result, and keep its place in the queue
+    WAIT_ASIDE = auto()  # it will not be sent in any case, so the calls behind it need not wait
     ANSWER_WITH_RESULT = auto()
     SEEK_RECORD = auto()
     SAY_WRITTEN = auto()
@@ -57,9 +59,22 @@ class WriteInDoubt:
     first: Call
     since: float
     moment: int  # a call that came before this is no retry, since the client had not given up yet
-    result_expected_until: float | None = None
+    is_another_guards: bool = False
+    result_may_come: bool = False
     response: JsonObject | None = None  # the reply that the client did not take in
+    response_is_error: bool = False
     warned: bool = False
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.result_may_come or bool(self.first.waiting_replies)
+
+
+class _Aside(NamedTuple):
+    """How things stood when a retry let the calls behind it pass."""
+
+    doubt: WriteInDoubt
+    latest_write: int | None
 
 
 class Retries:
@@ -69,6 +84,7 @@ class Retries:
         self._state = state
         self._doubts: list[WriteInDoubt] = []
         self._latest_write: int | None = None  # by its moment of arrival
+        self._aside: dict[Call, _Aside] = {}
         self._replied_since_input_ended: list[Call] | None = None
 
     def classify(self, call: Call) -> None:
@@ -84,31 +100,54 @@ class Retries:
 
     # When a call may be a retry
 
-    def recalled(self, call: Call, status: WriteStatus | None) -> None:
-        """Take in what the state folder knew. If it knew nothing, it now has this call."""
-        call.remembered = status is None
-        if status is not None and not self._doubt_like(call):
-            doubt = WriteInDoubt(call, self._state.clock(), moment=0)
-            doubt.warned = status is WriteStatus.WARNED
-            self._add(doubt)
+    def recall(self, call: Call, then: Callable[[], None]) -> None:
+        """Ask the state folder about this write. If it knows nothing, it now has this call."""
+        # A doubt that is known here may be settled before the answer, which is then out of date.
+        was_known = self._doubt_like(call) is not None
+
+        def recalled(status: WriteStatus | None) -> None:
+            call.remembered = status is None
+            doubt = self._doubt_like(call)
+            if doubt is None and status and not was_known:
+                doubt = WriteInDoubt(call, self._state.clock(), moment=0, is_another_guards=True)
+                self._add(doubt)
+            if doubt and doubt.is_another_guards and status is None:
+                self._doubts.remove(doubt)  # it has run out, or its client has had the reply
+            elif doubt and status is WriteStatus.WARNED:
+                doubt.warned = True
+            if call.state is State.DONE:  # it was withdrawn meanwhile
+                self._no_longer_under_way(call)
+            then()
+
+        self._state.do(RecallWrite(call.tool, call.arguments, recalled))
+
+    def is_retry(self, call: Call) -> bool:
+        return self._retried_by(call) is not None
 
     def next_step(self, call: Call) -> Step:
-        doubt = self._retried_by(call)
+        doubt, aside = self._retried_by(call), self._aside.get(call)
         if doubt is None:
             return Step.SEND
         # After another write, the repeat may be meant to put back what that one changed.
-        if doubt.response and self._latest_write == doubt.first.arrived:
+        is_latest = doubt.first.arrived == (aside.latest_write if aside else self._latest_write)
+        # An error is not given again, because the cancellation itself may have caused it.
+        if doubt.response and is_latest and not doubt.response_is_error:
             return Step.ANSWER_WITH_RESULT
-        if doubt.first.waiting_replies or doubt.result_expected_until is not None:
-            return Step.WAIT_FOR_RESULT
-        if call.contract and call.contract.can_be_checked_without_reply:
+        if aside:
+            return Step.WAIT if doubt.is_awaited else Step.WARN
+        can_seek = call.contract and call.contract.can_be_checked_without_reply
+        if doubt.is_awaited:
+            # Only one retry can have the first result. A second one at the same time is sent.
+            is_second = any(each.doubt is doubt for each in self._aside.values())
+            return Step.WAIT if can_seek or is_second or doubt.warned else Step.WAIT_ASIDE
+        if can_seek:
             return Step.SEEK_RECORD
         return Step.SEND if doubt.warned else Step.WARN
 
-    def wake_when_the_wait_is_over(self, call: Call) -> None:
-        if (doubt := self._retried_by(call)) and doubt.result_expected_until is not None:
-            left = max(doubt.result_expected_until - self._state.clock(), 0)
-            self._state.later(left, setattr, doubt, "result_expected_until", None)
+    def set_aside(self, call: Call) -> None:
+        doubt = self._retried_by(call)
+        assert doubt
+        self._aside[call] = _Aside(doubt, self._latest_write)
 
     def seek_record(self, call: Call, then: Callable[[Outcome], None]) -> None:
         """Look for the first try's record, by the state that was read before that try."""
@@ -134,10 +173,11 @@ class Retries:
         if doubt is None:
             return None
         response, doubt.response = doubt.response, None
-        if step is Step.ANSWER_WITH_RESULT:
+        is_current = doubt in self._doubts  # a twin's doubt may have taken its place
+        if step is Step.ANSWER_WITH_RESULT and is_current:
             self._doubts.remove(doubt)  # the client now knows, so a further repeat is deliberate
             self._remember(call, None)
-        elif step is Step.WARN:
+        elif step is Step.WARN and is_current:
             doubt.warned = True
             self._remember(call, WriteStatus.WARNED)
         return object_at(response, "result") if response else None
@@ -168,32 +208,39 @@ class Retries:
         if not (call.remembered or (call.may_be_retried and call.landed_despite_error)):
             return
         now = self._state.clock()
-        doubt = WriteInDoubt(call, now, self._state.next_moment())
+        doubt = self._doubt_like(call)
+        if doubt is None or doubt.first is not call:
+            doubt = WriteInDoubt(call, now, self._state.next_moment())
+            self._add(doubt)
         if result_may_come:
+            doubt.result_may_come = True
             ran_for = now - (call.sent_at or now)
             wait = min(max(ran_for, SHORTEST_WAIT_SECONDS), LONGEST_WAIT_SECONDS)
-            doubt.result_expected_until = now + wait
-        self._add(doubt)
+            self._state.later(wait, setattr, doubt, "result_may_come", False)
         self._remember(call, WriteStatus.IN_DOUBT)
 
     def no_result_will_come(self, call: Call) -> None:
         for doubt in self._doubts:
             if doubt.first is call:
-                doubt.result_expected_until = None
+                doubt.result_may_come = False
 
     def reply_leaves(self, call: Call, response: JsonObject | None) -> None:
         """A reply is about to go to the client. `response` is None unless it is the final one."""
         if call.remembered and self._replied_since_input_ended is not None:
             self._replied_since_input_ended.append(call)
-        self.no_longer_under_way(call)
+        self._no_longer_under_way(call)
         if call.cancelled:
             self.no_result_will_come(call)
             doubt = self._doubt_like(call)
             # A protocol error after a cancellation says only that the server stopped somewhere.
             if doubt and doubt.first is call and response and object_at(response, "result"):
-                doubt.response = response
+                doubt.response, doubt.response_is_error = response, is_error_reply(response)
 
-    def no_longer_under_way(self, call: Call) -> None:
+    def ended(self, call: Call) -> None:
+        self._aside.pop(call, None)
+        self._no_longer_under_way(call)
+
+    def _no_longer_under_way(self, call: Call) -> None:
         if call.remembered:
             self._remember(call, None)
 
@@ -211,6 +258,8 @@ class Retries:
             self.put_in_doubt(call)
 
     def _retried_by(self, call: Call) -> WriteInDoubt | None:
+        if call in self._aside:
+            return self._aside[call].doubt
         doubt = self._doubt_like(call)
         return doubt if doubt and doubt.moment < call.arrived else None
 

@@ -7,7 +7,7 @@ records. So records are compared here by the values that name them, once a check
 """
 
 import math
-from collections import deque
+from collections import OrderedDict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -51,6 +51,7 @@ class _Write:
     arrived: int
     answered: float = math.inf
     response: JsonObject | None = None
+    is_open: bool = True
 
     @cached_property
     def items(self) -> dict[int | None, _Item]:
@@ -79,11 +80,16 @@ class _Write:
 
 
 class Rivals:
-    """The writes that were sent while some call was still open, and what they could explain."""
+    """The writes that ran beside a call which is still to be judged, and what they explain."""
 
     def __init__(self) -> None:
         self._latest: deque[_Write] = deque(maxlen=MAX_WRITES)
         self._of: dict[Call, _Write] = {}
+        self._to_be_judged: OrderedDict[Call, float] = OrderedDict()  # with the moment it started
+
+    def started(self, call: Call) -> None:
+        if call.turn:
+            self._to_be_judged[call] = call.turn.started
 
     def sent(self, call: Call) -> None:
         if call.writes:
@@ -97,10 +103,15 @@ class Rivals:
                 write.response = call.response
                 vars(write).pop("items", None)  # they may have been worked out without it
 
-    def leave(self, call: Call, *, others_are_open: bool) -> None:
-        self._of.pop(call, None)
-        if not others_are_open:
-            self._latest.clear()
+    def leave(self, call: Call) -> None:
+        """Let go of each write that can explain nothing now, since its arguments may be large."""
+        write = self._of.pop(call, None)
+        if write:
+            write.is_open = False
+        if self._to_be_judged.pop(call, None) or write:
+            since = next(iter(self._to_be_judged.values()), math.inf)
+            kept = [each for each in self._latest if each.is_open or each.answered > since]
+            self._latest = deque(kept, maxlen=MAX_WRITES)
 
     def discount(self, call: Call, outcome: Outcome) -> Outcome:
         """The outcome, or UNKNOWN if a rival explains each item that failed."""

@@ -2,9 +2,10 @@
 
 Theory of operation
 -------------------
-Every `tools/call` becomes one `Call`, which is in exactly one `State`. Only `LifeCycle` moves a
-call, and only along `TRANSITIONS`. Each state is a wait for one thing. When that thing needs I/O,
-the life cycle asks the engine for it with an action, and the engine's answer ends the wait.
+Every `tools/call` becomes one `Call`, which is in exactly one `State`, and moves only along
+`TRANSITIONS`. The `SendQueue` moves it until it is READY, and the `LifeCycle` from there on. Each
+state is a wait for one thing. When that thing needs I/O, the engine is asked for it with an action,
+and the engine's answer ends the wait.
 
     LOCATING -> QUEUED -> CLAIMING -> RECALLING -> READING_BEFORE -> READY
       -> SENT -> ANSWERED -> CHECKING -> DONE
@@ -16,6 +17,9 @@ are *sent* (leave READY) in that order too. Between those two points they prepar
 a burst of writes does not wait for one `before` read after another. The drift gate is asked at both
 points, because a tool can change while a call waits. Since locks are also taken in the order of
 arrival, a call never waits for a lock while a later call holds one, and guards cannot deadlock.
+
+A retry of a write in doubt goes from RECALLING to AWAITING_FIRST_TRY. What becomes of it is decided
+only when the calls ahead of it have been sent, since one of them may undo the first try.
 
 The two modes differ in who waits:
 
@@ -32,10 +36,11 @@ Every path ends in DONE, and the one way into DONE writes the record. So a prote
 reached the server gets exactly one record, and a call that never reached it gets none.
 """
 
-from collections.abc import Mapping, Sequence
+import weakref
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Concatenate, Literal, ParamSpec
 
 from fourgate.core import Contract, Json, JsonObject, Outcome
 from fourgate.proxy._jsonrpc.mcp import Era
@@ -45,6 +50,8 @@ from fourgate.proxy._relay.outcome.overlaps import Turn
 if TYPE_CHECKING:
     from fourgate.proxy.learning import Watch
 
+P = ParamSpec("P")
+
 
 class State(IntEnum):
     """What a call is waiting for."""
@@ -53,7 +60,7 @@ class State(IntEnum):
     QUEUED = auto()  # the calls ahead of it, the gate, and its turn in this guard
     CLAIMING = auto()  # its turn among the user's other guards
     RECALLING = auto()  # the answer to "is this a retry of a write in doubt?"
-    AWAITING_FIRST_TRY = auto()  # it is a retry, and the first try's result may still come
+    AWAITING_FIRST_TRY = auto()  # it is a retry: the calls ahead, and the first try's result
     SEEKING_FIRST_TRY = auto()  # it is a retry, and a read will show if the first try landed
     READING_BEFORE = auto()  # the contract's `before` read, or the learner's
     READY = auto()  # the calls ahead of it, and the gate once more
@@ -72,7 +79,7 @@ TRANSITIONS: Mapping[State, frozenset[State]] = {
         _S.LOCATING: [_S.QUEUED],
         _S.QUEUED: [_S.CLAIMING, _S.RECALLING, _S.READING_BEFORE, _S.READY],
         _S.CLAIMING: [_S.RECALLING, _S.READING_BEFORE, _S.READY],
-        _S.RECALLING: [_S.AWAITING_FIRST_TRY, _S.SEEKING_FIRST_TRY, _S.READING_BEFORE, _S.READY],
+        _S.RECALLING: [_S.AWAITING_FIRST_TRY, _S.READING_BEFORE, _S.READY],
         _S.AWAITING_FIRST_TRY: [_S.SEEKING_FIRST_TRY, _S.READING_BEFORE, _S.READY],
         _S.SEEKING_FIRST_TRY: [_S.READING_BEFORE, _S.READY],
         _S.READING_BEFORE: [_S.READY],
@@ -93,7 +100,7 @@ class Reply:
     response: JsonObject
 
 
-@dataclass(eq=False, slots=True)
+@dataclass(eq=False, slots=True, weakref_slot=True)
 class Call:
     """One use of a tool, and all that is known of it, however many requests it takes."""
 
@@ -156,3 +163,21 @@ class Call:
     @property
     def era(self) -> Era:
         return Era.of(self.request.params)
+
+
+def unless_moved(call: Call, then: Callable[Concatenate[Call, P], None]) -> Callable[P, None]:
+    """A callback that runs `then(call, ...)`, unless the call has left its present state by then.
+
+    It does not keep the call alive, or a timer would hold on to a large request that is long over.
+    """
+    reference, place = weakref.ref(call), (call.state, call.arrived)
+
+    def run(*args: P.args, **kwargs: P.kwargs) -> None:
+        if (alive := reference()) and (alive.state, alive.arrived) == place:
+            then(alive, *args, **kwargs)
+
+    return run
+
+
+def is_error_reply(response: JsonObject) -> bool:
+    return "error" in response or bool(object_at(response, "result").get("isError"))
