@@ -10,7 +10,9 @@ def run() -> None:
     try:
         from fourgate.cli import main  # only now, so that the server starts meanwhile
 
-        main(prog_name="fourgate", obj=early_start)
+        # On Windows click would expand *, ~ and %NAME% in a server's arguments and URL as well.
+        takes_patterns = sys.argv[1:2] == ["summary"]
+        main(prog_name="fourgate", obj=early_start, windows_expand_args=takes_patterns)
     finally:
         early_start.stop_unused_server()
 
