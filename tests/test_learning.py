@@ -15,6 +15,7 @@ from support.clients import wrapped
 from support.commands import fourgate
 from support.manual import runs, sh
 from support.notes import Notes
+from support.programs import npm_bin
 from support.remote import BRIDGE, Served
 from support.rig import FOURGATE, ROOT, Guard, eventually, verdict_in
 
@@ -83,6 +84,26 @@ def test_a_delete_straight_after_a_reply_spoils_no_verdict(rig, notes):
         guard.call("delete_note", name=NEW["name"])
     assert guard.close() == 0
     assert rig.outcomes() == [PASS] * 7
+
+
+@pytest.mark.real
+def test_a_write_that_a_parallel_one_undoes_does_not_pass(rig):
+    program = npm_bin("@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory")
+    file = rig.folder / "memory.jsonl"
+    guard = rig.start("--learn", server=[str(program)], env={"MEMORY_FILE_PATH": str(file)})
+
+    def create(n):
+        entity = {"name": f"The entity {n}x", "entityType": "thing", "observations": []}
+        return guard.start_call("create_entities", entities=[entity])
+
+    for n in range(3):
+        guard.reply_to(create(n))
+    for _ in [create(n) for n in range(3, 13)]:
+        guard.receive()
+    assert guard.close() == 0
+    statuses = [status for status, _ in rig.outcomes()]
+    assert len(statuses) == 10
+    assert statuses.count("pass") == len(file.read_text().splitlines()) - 3
 
 
 def test_a_damaged_file_stops_no_call(rig, notes):

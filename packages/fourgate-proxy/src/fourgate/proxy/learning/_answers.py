@@ -129,12 +129,13 @@ class Answer:
 
     def wording(self, arguments: JsonObject) -> str | None:
         """A digest of an error, without what it quotes. None if it is too bare to name a cause."""
+        if self.state is not State.REFUSED:
+            return None
         quoted = set(plain_words(json.dumps(arguments, ensure_ascii=False)).split())
-        words = [
-            word for word in plain_words(self.text).split() if word.isalpha() and word not in quoted
-        ]
+        said = plain_words(self.text[:_LONGEST_RECORD]).split()
+        words = [word for word in said if word.isalpha() and word not in quoted]
         names_a_cause = len(re.sub(r"(?i)error executing tool \S+", "", self.text).split()) > 3
-        return fingerprint(words[:8])[:8] if self.state is State.REFUSED and names_a_cause else None
+        return fingerprint(words[:8])[:8] if names_a_cause else None
 
     def differs_only_in_numbers(self, other: "Answer") -> bool:
         """Whether a clock, a timing or a request id could be all that tells the two apart."""

@@ -4,16 +4,7 @@ import asyncio
 import re
 from collections.abc import Callable, Mapping
 
-from fourgate.core import (
-    Doubt,
-    Failed,
-    JsonObject,
-    Outcome,
-    Parameter,
-    Passed,
-    Reason,
-    Unknown,
-)
+from fourgate.core import Doubt, Failed, JsonObject, Outcome, Parameter, Passed, Reason, Unknown
 from fourgate.proxy.learning._answers import Answer, State
 from fourgate.proxy.learning._evidence import MAX_VALUES, Evidence
 from fourgate.proxy.learning._formats import Check, LearnedFile, Lesson
@@ -97,10 +88,8 @@ class Checking(Watch):
     async def _read(self, arguments: JsonObject) -> Answer:
         answer = await self._server.read(self._check.read.tool, arguments)
         # An error that has twice gone with a record's absence is this server's way to say so.
-        if answer.state is State.REFUSED and (wording := answer.wording(arguments)):
-            answer.state = (
-                State.MISSING if self._check.absences.count(wording) > 1 else answer.state
-            )
+        if (wording := answer.wording(arguments)) and self._check.absences.count(wording) > 1:
+            answer.state = State.MISSING
         return answer
 
     def _arguments(self, reply: Reply | None) -> JsonObject:

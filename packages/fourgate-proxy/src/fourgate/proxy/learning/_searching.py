@@ -5,12 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from fourgate.core import (
-    Doubt,
-    JsonObject,
-    Outcome,
-    Parameter,
-)
+from fourgate.core import Doubt, JsonObject, Outcome, Parameter
 from fourgate.proxy.learning import _trials
 from fourgate.proxy.learning._answers import Answer, State
 from fourgate.proxy.learning._candidates import candidate_reads, definition_digest
@@ -63,7 +58,7 @@ class Searching(Watch):
             await asyncio.sleep(PAUSE_SECONDS)
         # No read that was made before is left without its pair for want of time.
         deadline = time.monotonic() + 2 * SEARCH_SECONDS
-        observed = []
+        observed: list[Evidence] = []
         for read, before in [*self._before, *((read, None) for read in by_reply)]:
             if asked := await self._ask(read, reply, deadline):
                 arguments, after = asked
