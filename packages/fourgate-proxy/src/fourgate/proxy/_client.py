@@ -98,7 +98,7 @@ class Session:
                 pages.add(object_at(response, "result"))
             except ValueError as error:
                 raise ServerError(f"{error}{_complaint(response)}.") from None
-            if not pages.cursor:
+            if pages.ended:
                 return pages.tools
 
     async def _greet(self, version: str | None, timeout: float) -> None:

@@ -7,7 +7,7 @@ caller's own task, so progress, cancellation, context and exceptions need no tra
 import asyncio
 import atexit
 import json
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
@@ -36,6 +36,13 @@ class Peer(Protocol):
 
     def announce(self, method: str, params: JsonObject | None) -> None:
         """Hand the session a notification."""
+
+    @property
+    def can_elicit(self) -> bool:
+        """Whether the session was given a way to ask its user."""
+
+    async def elicit(self, request_id: Json, params: JsonObject) -> JsonObject:
+        """Ask the user a question of Fourgate's own."""
 
     def why_unanswered(self, error: Exception) -> Reason | None:
         """None if the exception is the server's own answer."""
@@ -82,6 +89,9 @@ class Embedded:
         self._echoes: list[bytes] = []  # notifications that the session has been handed already
         self._changed = asyncio.Event()
         self._engine = Engine(settings, self, journal, self._to_client, self._changed.set)
+        if peer.can_elicit:
+            # In either era the gate then asks by a request, so no call has to be made twice.
+            self._engine.relay.client_declared({"elicitation": {}})
         self._keeper = asyncio.create_task(self._close_with_the_loop())
         atexit.register(self._engine.close_without_the_loop, Reason.GUARD_STOPPED)
 
@@ -213,8 +223,22 @@ class Embedded:
         if "id" not in message:
             if not self.ended:
                 self._peer.announce(message["method"], message.get("params"))
+        elif message.get("method") == "elicitation/create":
+            self._run_own(message["id"], self._elicit(message))
         elif exchange := self._exchanges.get(message["id"]):
-            exchange.finish(exchange.cause if exchange.cause and not exchange.admitted else message)
+            is_unavailable = not exchange.admitted and b"server_unavailable" in frame
+            exchange.finish(exchange.cause if exchange.cause and is_unavailable else message)
+
+    def _run_own(self, request_id: Json, work: Coroutine[None, None, None]) -> None:
+        task = self._own[request_id] = asyncio.create_task(work)
+        task.add_done_callback(lambda _: self._own.pop(request_id))
+
+    async def _elicit(self, request: JsonObject) -> None:
+        result: JsonObject = {}
+        with suppress(Exception):  # a callback that fails has approved nothing
+            result = await self._peer.elicit(request["id"], request["params"])
+        if not self.ended:
+            self._engine.from_client(_frame(id=request["id"], result=result))
 
     async def _ask(self, request: JsonObject) -> None:
         try:
@@ -250,8 +274,7 @@ class Embedded:
             exchange.admitted = True
             exchange.moved.set()
         elif isinstance(message["id"], str):  # a number is a caller's, and never sent from here
-            task = self._own[message["id"]] = asyncio.create_task(self._ask(message))
-            task.add_done_callback(lambda _: self._own.pop(message["id"]))
+            self._run_own(message["id"], self._ask(message))
 
     def pause(self, paused: bool) -> None:
         """Each result has a caller waiting for it, so nothing piles up."""

@@ -53,6 +53,24 @@ class Hooks(ABC):
     @abstractmethod
     def announce(self, method: str, params: JsonObject | None) -> None: ...
 
+    @abstractmethod
+    def _context(self, request_id: Json) -> Any:
+        """What the SDK gives a callback along with a request."""
+
+    @property
+    def can_elicit(self) -> bool:
+        callback = self._session._elicitation_callback
+        modes = getattr(self._session, "_elicitation_capabilities", None)
+        has_forms = modes is None or modes.form is not None or modes.url is None
+        return has_forms and getattr(callback, "__name__", "") != "_default_elicitation_callback"
+
+    async def elicit(self, request_id: Json, params: JsonObject) -> JsonObject:
+        request = {"method": "elicitation/create", "params": params}
+        typed = sys.modules["mcp.types"].ElicitRequest.model_validate(request).params
+        answer = await self._session._elicitation_callback(self._context(request_id), typed)
+        result: JsonObject = answer.model_dump(by_alias=True, mode="json")
+        return result
+
     def why_unanswered(self, error: Exception) -> Reason | None:
         code = getattr(getattr(error, "error", None), "code", None)
         if code == self.TIMED_OUT:
@@ -192,6 +210,10 @@ class Sdk2(Hooks):
         if not session._intercept_notification(method, params):
             session._task_group.start_soon(session._on_notify, None, method, params)
 
+    def _context(self, request_id: Json) -> Any:
+        context = sys.modules["mcp.client.session"].ClientRequestContext
+        return context(session=self._session, request_id=request_id)
+
     def _error(self, name: str, code: int, message: str) -> Exception:
         errors = sys.modules["mcp.shared.exceptions"]
         error: Exception = getattr(errors, name, errors.MCPError)(code=code, message=message)
@@ -243,6 +265,10 @@ class Sdk1(Hooks):
     def announce(self, method: str, params: JsonObject | None) -> None:
         message = self._types.ServerNotification.model_validate({"method": method})
         self._session._task_group.start_soon(self._session._handle_incoming, message)
+
+    def _context(self, request_id: Json) -> Any:
+        context = sys.modules["mcp.shared.context"].RequestContext
+        return context(request_id, meta=None, session=self._session, lifespan_context=None)
 
     def _error(self, name: str, code: int, message: str) -> Exception:
         data = self._types.ErrorData(code=code, message=message)

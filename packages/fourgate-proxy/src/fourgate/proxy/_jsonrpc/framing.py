@@ -3,6 +3,7 @@
 import gc
 import json
 import re
+from collections.abc import Collection, Iterator
 from typing import NamedTuple, TypeAlias
 
 from fourgate.core import MIB, Json, JsonObject, Reason, SpelledFloat, exact_float
@@ -170,9 +171,32 @@ def split_batch(frame: bytes) -> list[bytes]:
     return members
 
 
+def without_params(frame: bytes, keys: Collection[str]) -> bytes:
+    """A request without some of its params. Every other value keeps its bytes."""
+    text = frame.decode(errors="surrogateescape")
+    for key, _, start, end in _members(text, text.index("{")):
+        if key == "params":
+            kept = (text[a:b] for name, a, _, b in _members(text, start) if name not in keys)
+            edited = f"{text[:start]}{{{','.join(kept)}}}{text[end:]}"
+            return edited.encode(errors="surrogateescape")
+    return frame
+
+
+def _members(text: str, brace: int) -> Iterator[tuple[str, int, int, int]]:
+    """Each key of the object at `brace`, where it starts, and its value's start and end."""
+    end = brace + 1
+    while gap := _NEXT_KEY.match(text, end):
+        key, end = _DECODER.raw_decode(text, gap.end())
+        start = _PAST_COLON.match(text, end).end()  # type: ignore[union-attr]
+        _, end = _DECODER.raw_decode(text, start)
+        yield key, gap.end(), start, end
+
+
 def join_batch(frames: list[bytes]) -> bytes:
     return b"[" + b",".join(frame.rstrip() for frame in frames) + b"]\n"
 
 
 _DECODER = json.JSONDecoder(parse_float=exact_float)
+_NEXT_KEY = re.compile(r'[\s,]*+(?=")')
+_PAST_COLON = re.compile(r"[\s:]*")
 _NEXT_MEMBER = re.compile(r"[\s,]*+(?!\])")

@@ -15,6 +15,7 @@ CLIENT_KEY = "io.modelcontextprotocol/clientInfo"
 SUBSCRIPTION_KEY = "io.modelcontextprotocol/subscriptionId"
 
 LIST_CHANGED = "notifications/tools/list_changed"
+SUBSCRIPTION_ACKNOWLEDGED = "notifications/subscriptions/acknowledged"
 TASK_REQUESTS = ("tasks/get", "tasks/result", "tasks/cancel")
 TASK_NOTIFICATIONS = ("notifications/tasks", "notifications/tasks/status")
 
@@ -43,7 +44,7 @@ class Era(NamedTuple):
         return {"jsonrpc": "2.0", "id": request_id, "method": method, "params": params}
 
     def response(self, request_id: Json, result: JsonObject) -> JsonObject:
-        result = {**result, "resultType": "complete"} if self.meta else result
+        result = {"resultType": "complete", **result} if self.meta else result
         return {"jsonrpc": "2.0", "id": request_id, "result": result}
 
 
@@ -81,19 +82,29 @@ class Pages:
     def __init__(self) -> None:
         self.tools: list[Json] = []
         self.cursor: Json = None
+        self.ended = False
+        # Whether the last page was no page at all, but the answer to a cursor that meant "no more".
+        self.ended_by_mistake = False
         self._seen: set[str] = set()
 
     @property
     def params(self) -> JsonObject:
         """The params of the request for the next page."""
-        return {"cursor": self.cursor} if self.cursor else {}
+        return {} if self.cursor is None else {"cursor": self.cursor}
 
     def add(self, result: JsonObject) -> None:
-        """Take in a page. `cursor` is then None if it was the last. Raises ValueError."""
-        if not isinstance(result.get("tools"), list):
+        """Take in a page, or the empty result of an error. Raises ValueError."""
+        tools, cursor = result.get("tools"), result.get("nextCursor")
+        is_repeat = repr(cursor) in self._seen
+        # An empty cursor is a cursor. But some servers send one for "no more", and then take it
+        # for the first page or refuse it.
+        if self.cursor == "" and (is_repeat or not isinstance(tools, list)):
+            self.ended = self.ended_by_mistake = True
+            return
+        if not isinstance(tools, list):
             raise ValueError("the server did not answer tools/list with a list of tools")
-        self.tools += result["tools"]
-        self.cursor = result.get("nextCursor") or None
-        if repr(self.cursor) in self._seen or len(self._seen) >= self.MAX_PAGES:
+        if is_repeat or len(self._seen) >= self.MAX_PAGES:
             raise ValueError("the server's list of tools never ends")
-        self._seen.add(repr(self.cursor))
+        self.tools += tools
+        self.cursor, self.ended = cursor, cursor is None
+        self._seen.add(repr(cursor))

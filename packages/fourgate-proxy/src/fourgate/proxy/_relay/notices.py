@@ -89,6 +89,14 @@ def contract_drift(tool: str, kinds: Sequence[str], cause: str, review_command: 
     return _as_error({}, [_notice("contract_drift", tool, evidence, "ask_user", message)])
 
 
+def server_unavailable(tool: str, cause: str) -> JsonObject:
+    message = (
+        "Fourgate did not send this call, so nothing was changed. The server is unavailable: "
+        f"{cause}. The call may be tried again in a moment."
+    )
+    return _as_error({}, [_notice("server_unavailable", tool, {}, "retry_once", message)])
+
+
 def already_written(tool: str) -> JsonObject:
     message = (
         "Fourgate did not send this call, because it repeats an earlier one whose success you did "

@@ -21,13 +21,14 @@ from fourgate.proxy._jsonrpc.mcp import (
     INTERNAL_ERROR,
     INVALID_REQUEST,
     LIST_CHANGED,
+    SUBSCRIPTION_ACKNOWLEDGED,
     TASK_NOTIFICATIONS,
     TASK_REQUESTS,
     Era,
     error_response,
     folders_in,
 )
-from fourgate.proxy._jsonrpc.message import Batch, Message, Send, is_json_rpc
+from fourgate.proxy._jsonrpc.message import Batch, Message, Send, is_json_rpc, object_at
 from fourgate.proxy._jsonrpc.pending import Pending, Request
 from fourgate.proxy._relay.actions import Action
 from fourgate.proxy._relay.drift.gate import Gate
@@ -98,9 +99,14 @@ class Relay:
         """Stop waiting for the response to a request of Fourgate's own."""
         self._state.asked_of_server.cancel(request.id)
 
+    def client_declared(self, capabilities: JsonObject) -> None:
+        """What the client can do, as it says in `initialize` or as is known some other way."""
+        self._gate.approvals.client_declared(capabilities)
+
     def client_left(self, *, reads_replies: bool) -> list[Action]:
         """No more will come from the client. It may or may not still be reading."""
         self._calls.client_left(reads_replies=reads_replies)
+        self._gate.approvals.client_left()
         return self._actions()
 
     def server_ended(self, reason: Reason = Reason.NO_RESPONSE) -> list[Action]:
@@ -191,6 +197,7 @@ class Relay:
         method = body.get("method")
         if method == "tools/call":
             self._calls.arrive(message)
+            self._gate.approvals.take_answer_from(message)
         elif method is None and "id" in body:
             self._pair_response(message, self._state.asked_of_client, "client")
         else:
@@ -205,11 +212,13 @@ class Relay:
         if method == "tools/list":
             return self._gate.on_list_reply(request.params)
         if method in ("initialize", "server/discover"):
-            return self._gate.show_instructions
+            self.client_declared(object_at(request.params, "capabilities"))
+            return self._gate.show_greeting
         if method in TASK_REQUESTS:
             return self._calls.on_task_reply(method, request.params)
         if method == "subscriptions/listen":
-            self._gate.subscribed(request)
+            self._gate.announcements.subscribed(request)
+            return self._gate.announcements.subscription_ended
         return Message.forward
 
     def _cancel(self, request_id: Json) -> None:
@@ -228,6 +237,9 @@ class Relay:
             return
         if method in TASK_NOTIFICATIONS:
             self._calls.task_notified(message)
+            return
+        if method == SUBSCRIPTION_ACKNOWLEDGED and "id" not in body:
+            self._gate.announcements.acknowledged(message)
             return
         if "id" in body:
             on_reply = self._note_roots if method == "roots/list" else Message.forward

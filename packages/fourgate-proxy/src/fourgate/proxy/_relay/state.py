@@ -25,7 +25,7 @@ class RelayState:
         self.definitions: dict[str, JsonObject] = {}  # of the listed tools that are not held
         self.client_roots: list[str] = []
         self._writes: dict[str, bool] = {}
-        # The client cannot guess these, so they never collide with its ids.
+        # Neither side can guess these, so they never collide with its ids.
         self._own_ids = (f"fourgate-{os.urandom(4).hex()}-{n}" for n in count(1))
 
     def do(self, action: Action) -> None:
@@ -66,15 +66,31 @@ class RelayState:
         on_lost: Callable[[Reason], None],
     ) -> Request:
         """Send the server a request of Fourgate's own. The client never sees its reply."""
-
-        def keep_from_client(reply: Message) -> None:
-            reply.drop()
-            on_reply(reply)
-
-        request = Request(next(self._own_ids), method, keep_from_client, on_lost, own=True)
+        request = self._own_request(method, on_reply, on_lost)
         self.asked_of_server.add(request)
         self.to_server(encode(era.request(request.id, method, params)))
         return request
+
+    def ask_client(
+        self,
+        method: str,
+        params: JsonObject,
+        on_reply: Callable[[Message], None],
+        on_lost: Callable[[Reason], None],
+    ) -> None:
+        """Send the client a request of Fourgate's own. The server never sees its reply."""
+        request = self._own_request(method, on_reply, on_lost)
+        self.asked_of_client.add(request)
+        self.to_client(encode(Era().request(request.id, method, params)))
+
+    def _own_request(
+        self, method: str, on_reply: Callable[[Message], None], on_lost: Callable[[Reason], None]
+    ) -> Request:
+        def keep_from_the_other_side(reply: Message) -> None:
+            reply.drop()
+            on_reply(reply)
+
+        return Request(next(self._own_ids), method, keep_from_the_other_side, on_lost, own=True)
 
     @property
     def server_owes_client(self) -> bool:
