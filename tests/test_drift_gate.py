@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.drift_cases import CASES
-from support.rig import STATELESS, eventually, tool, verdict_in
+from support.rig import PATIENCE, STATELESS, eventually, tool, verdict_in
 
 # Written out, not derived from the policy table, so that a change to the table shows here.
 BENIGN = {
@@ -281,7 +281,7 @@ def test_a_corrupt_store_holds_calls_and_is_left_alone(rig):
 def test_calls_are_held_while_the_server_will_not_list(rig):
     rig.serve([tool()], list="error")
     guard = rig.start()
-    assert held_kinds(guard.call()) == ["internal-error"]
+    assert verdict_in(guard.call())["kind"] == "server_unavailable"
     rig.serve([tool()])
     assert held_kinds(guard.call()) is None
     assert held_kinds(guard.call("hidden")) == ["tool-unlisted"]
@@ -291,3 +291,10 @@ def test_calls_are_held_while_the_server_will_not_list(rig):
 def test_monitor_does_not_wait_for_a_list(rig):
     rig.serve([tool()], list="silent")
     assert held_kinds(rig.start("--posture", "monitor").call()) is None
+
+
+def test_with_nowhere_to_keep_pins_the_guard_exits_2_and_names_the_mend(rig):
+    rig.pins.parent.joinpath("a-file").touch()
+    guard = rig.start("--pins", rig.folder / "a-file" / "pins", greet=False)
+    assert guard.process.wait(PATIENCE) == 2
+    assert "--pins" in guard.stderr

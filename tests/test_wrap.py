@@ -442,3 +442,18 @@ async def test_an_sdk_that_lacks_a_name_is_refused_and_not_half_wrapped(rig, mon
             with pytest.raises(ConfigError, match=f"has no .*{last}"):
                 wrap(client, server="s")
         assert not hasattr(client, "aclose")
+
+
+@pytest.mark.parametrize("approve", [True, False])
+async def test_the_sessions_user_is_asked_about_a_held_call(rig, kind, approve):
+    async def answer(_context, params):
+        questions.append(params.message)
+        return types.ElicitResult(action="accept", content={"approve": approve})
+
+    questions = []
+    pin(rig)
+    rig.serve([REWORDED])
+    async with wrapped(rig, kind, elicitation_callback=answer) as client:
+        notices = [notice(await client.call_tool("create", A)) for _ in range(2)]
+    assert notices == [None if approve else "contract_drift"] * 2
+    assert ["something else" in question for question in questions] == [True]

@@ -89,8 +89,8 @@ def test_a_batch_does_not_wait_for_ever_for_a_list(tmp_path):
     desk.wait(11)
     assert desk.sent[-1] == [request(1, "ping")]
     desk.server([reply(1, {})])
-    desk.wait(11)
-    assert verdict_in(desk.heard[-1]["result"])["kind"] == "contract_drift"
+    desk.wait(21)
+    assert verdict_in(desk.heard[-1]["result"])["kind"] == "server_unavailable"
 
 
 def test_an_unreadable_batch_of_requests_is_refused_to_its_sender(desk):

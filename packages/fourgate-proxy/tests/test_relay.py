@@ -240,10 +240,8 @@ def test_a_list_that_never_ends_or_never_comes_holds_the_call(tmp_path):
     desk.list_tools([tool()], nextCursor="again")
     desk.list_tools([], nextCursor="again")
     desk.client(call(2))
-    desk.wait(11)
-    assert [verdict_in(m["result"])["evidence"]["change_kinds"] for m in desk.heard] == [
-        ["internal-error"]
-    ] * 2
+    desk.wait(31)
+    assert [verdict_in(m["result"])["kind"] for m in desk.heard] == ["server_unavailable"] * 2
     assert all(message["method"] == "tools/list" for message in desk.sent)
 
 

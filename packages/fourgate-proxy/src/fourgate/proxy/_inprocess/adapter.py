@@ -226,8 +226,7 @@ class Embedded:
         elif message.get("method") == "elicitation/create":
             self._run_own(message["id"], self._elicit(message))
         elif exchange := self._exchanges.get(message["id"]):
-            is_unavailable = not exchange.admitted and b"server_unavailable" in frame
-            exchange.finish(exchange.cause if exchange.cause and is_unavailable else message)
+            exchange.finish(exchange.cause if exchange.cause and not exchange.admitted else message)
 
     def _run_own(self, request_id: Json, work: Coroutine[None, None, None]) -> None:
         task = self._own[request_id] = asyncio.create_task(work)

@@ -13,6 +13,7 @@ from fourgate.proxy._inprocess.sdk_hooks import Hooks, Sdk1, Sdk2
 from fourgate.proxy._inprocess.sdk_names import require_sdk_names
 from fourgate.proxy._runtime.log import Journal
 from fourgate.proxy._settings import Settings, label_fault, notify_fault
+from fourgate.proxy.pins import PinStore, Warden
 
 S = TypeVar("S")
 
@@ -58,6 +59,8 @@ def wrap(
         raise ConfigError("wrap: contracts: give the path of a contracts file.")
     if _is_wrapped(session, settings):
         return session
+    # The engine starts with the first request, which is too late to find nowhere to keep pins.
+    Warden(PinStore(settings.pins), server, settings.posture, frozen=frozen).prepare()
     wrapping = _Wrapping(settings, Journal(settings, _to_stderr))
     from_the_sdk = [
         base.__name__ for base in type(session).__mro__ if base.__module__[:4] == "mcp."

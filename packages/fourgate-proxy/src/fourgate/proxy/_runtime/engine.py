@@ -23,7 +23,7 @@ from fourgate.proxy._runtime.shared.tickets import Tickets
 from fourgate.proxy._runtime.worker import Worker
 from fourgate.proxy._settings import Settings
 from fourgate.proxy._transports.base import Target
-from fourgate.proxy.pins import PinStore, Warden, pin_key
+from fourgate.proxy.pins import PinStore, Warden
 from fourgate.system import state_dir
 
 T = TypeVar("T")
@@ -57,10 +57,11 @@ class Engine:
         enforce = settings.mode == "enforce"
         self._checks = Checks(self._call_read_tool, journal.warn, replies_wait=enforce)
 
-        key, state = pin_key(settings.server, target.launch), state_dir()
-        self._warden = Warden(
-            PinStore(settings.pins), key, settings.posture, frozen=settings.frozen
-        )
+        store, state = PinStore(settings.pins), state_dir()
+        key = store.key_for(settings.server, target.launch, adopt=not settings.frozen)
+        self._warden = Warden(store, key, settings.posture, frozen=settings.frozen)
+        if warning := self._warden.prepare():
+            journal.warn(warning)
         self._presence = Presence(state)
         self._recent_writes = RecentWrites(state, self._presence, key)
         tickets = Tickets(state, self._presence)

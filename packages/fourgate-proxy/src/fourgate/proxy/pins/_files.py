@@ -45,7 +45,7 @@ LOCK_SECONDS = 3
 Stamp = tuple[int, ...]
 
 
-class Unwritable(FourgateError):
+class Unwritable(ConfigError):
     """A pin set cannot be changed, though it may still be read."""
 
 
