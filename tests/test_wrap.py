@@ -217,7 +217,7 @@ async def test_a_dead_server_raises_and_is_not_reported_as_drift(rig, kind):
 async def test_a_server_that_refuses_to_list_has_its_calls_held(rig, kind):
     rig.serve([tool()], list="error")
     async with wrapped(rig, kind) as client:
-        assert notice(await client.call_tool("create")) == "contract_drift"
+        assert notice(await client.call_tool("create")) == "server_unavailable"
 
 
 async def test_shadow_delays_nothing_and_leaving_the_session_keeps_the_verdict(

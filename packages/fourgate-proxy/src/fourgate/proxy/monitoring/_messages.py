@@ -29,13 +29,14 @@ def message_for(record: Record) -> Message | None:
             body = f"The read credential is missing or refused ({record.reason_code})."
             title = f"Fourgate: writes on {server} cannot be checked"
             return Message("credential", title, f"{body} See: fourgate status")
-        case GateRecord() if record.decision != Decision.ALLOW:
+        # With no kinds, the server was only unavailable, and there is nothing to review.
+        case GateRecord() if record.decision != Decision.ALLOW and record.change_kinds:
             subject = _plain(record.tool) if record.tool else "The text that the server starts with"
             if ChangeKind.TOOL_ADDED in record.change_kinds:
                 body = f"{subject} is hidden until you approve it: fourgate review"
                 return Message("new-tool", f"Fourgate: {server} has a new tool", body)
             kinds = ", ".join(record.change_kinds)
-            body = f"{subject} is held{f' ({kinds})' if kinds else ''}. See: fourgate review"
+            body = f"{subject} is held ({kinds}). See: fourgate review"
             return Message("hold", f"Fourgate: a change on {server} is held", body)
     return None
 
