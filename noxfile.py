@@ -58,6 +58,12 @@ def real(session: nox.Session) -> None:
 
 
 @nox.session
+def wine(session: nox.Session) -> None:
+    """Run the demo and some tests on Windows' Python, under Wine. After --: other tests to run."""
+    run(session, "tools.wine", *session.posargs)
+
+
+@nox.session
 def bench(session: nox.Session) -> None:
     """Run the benchmarks. Arguments after -- go to them."""
     run(session, "benchmarks", *session.posargs, PYTHONPATH=str(ROOT / "tests"))
