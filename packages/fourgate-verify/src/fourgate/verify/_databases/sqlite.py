@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from fourgate.core import Doubt, LastingDoubt, Reason
-from fourgate.verify._databases.base import Answer, within_bounds
+from fourgate.verify._databases.base import MAX_TEXT, Answer, within_bounds
 
 # Unless the database is in WAL mode, a writer cannot commit while a query runs.
 LONGEST_WAIT_FOR_WRITERS = 0.5
 
 _READING = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
+_PREPARED_BY_VIRTUAL_TABLES = ("sqlite_master", "_node", "_rowid", "_parent")
 _READING_PRAGMAS = {
     *("table_info", "table_xinfo", "index_list", "index_xinfo", "foreign_key_list"),
     *("data_version", "page_size"),  # full-text tables ask for these
@@ -33,11 +34,14 @@ class SqliteReader:
         self._connection, self._deadline = connection, deadline
         self._refused_functions = refused_functions
         self._writers_wait = connection.execute("PRAGMA journal_mode").fetchall() != [("wal",)]
+        connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_TEXT)
         # Opening the file read-only would still let ATTACH and VACUUM INTO make files.
         connection.set_authorizer(self._authorize)
 
     def query(self, sql: str, bound: Sequence[Any], max_rows: int) -> Answer:
         end = self._deadline
+        if time.monotonic() > end:  # a short query ends before the progress handler is first called
+            raise Doubt(Reason.READBACK_TIMEOUT)
         if self._writers_wait:
             end = min(end, time.monotonic() + LONGEST_WAIT_FOR_WRITERS)
         self._connection.set_progress_handler(lambda: time.monotonic() > end, 10_000)
@@ -53,9 +57,9 @@ class SqliteReader:
                 allowed = second not in self._refused_functions
             case sqlite3.SQLITE_PRAGMA:
                 allowed = first in _READING_PRAGMAS
-            case sqlite3.SQLITE_UPDATE:
-                # SQLite asks this when it first opens a virtual table, and writes nothing.
-                allowed = first == "sqlite_master"
+            case sqlite3.SQLITE_INSERT | sqlite3.SQLITE_UPDATE | sqlite3.SQLITE_DELETE:
+                # Opening a virtual table prepares such statements, and runs none of them.
+                allowed = (first or "").endswith(_PREPARED_BY_VIRTUAL_TABLES)
             case _:
                 allowed = action in _READING
         return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
@@ -84,6 +88,8 @@ def _errors_as_doubts() -> Iterator[None]:
                 raise Doubt(Reason.READBACK_UNREACHABLE) from error
             case sqlite3.SQLITE_BUSY:
                 raise Doubt(Reason.READBACK_TIMEOUT) from error
+            case sqlite3.SQLITE_TOOBIG:
+                raise LastingDoubt(Reason.READBACK_TOO_LARGE) from error
             case sqlite3.SQLITE_INTERRUPT:  # trying again would only keep writers waiting again
                 raise LastingDoubt(Reason.READBACK_TIMEOUT) from error
         raise LastingDoubt(Reason.READBACK_QUERY_FAILED) from error

@@ -44,7 +44,10 @@ def forecast_change(db: Database, table: Table, change: Change) -> Forecast:
     return forecast._replace(
         matches_nothing=forecast.matches_nothing and is_sure,
         may_divert=forecast.may_divert or may_divert,
-        may_do_nothing=forecast.may_do_nothing or change.ignores_errors or table.may_skip_rows,
+        may_do_nothing=forecast.may_do_nothing
+        or change.on_error == "ignore"
+        or change.skips_locked_rows
+        or table.may_skip_rows,
     )
 
 

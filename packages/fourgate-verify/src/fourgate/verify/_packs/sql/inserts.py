@@ -60,8 +60,10 @@ class Proposal(NamedTuple):
 
 def forecast_insert(db: Database, table: Table, insert: Insert) -> Forecast:
     proposal = _propose(db, table, insert)
-    if insert.conflict:
-        forecast = _forecast_upsert(db, table, insert, insert.conflict, proposal)
+    if len(insert.conflicts) > 1:
+        raise unclear()
+    if insert.conflicts:
+        forecast = _forecast_upsert(db, table, insert, insert.conflicts[0], proposal)
     else:
         forecast = Forecast(_insertion(db, table, proposal))
     # A LIMIT may pick other rows in the call, and the server may be in another time zone.
@@ -74,7 +76,7 @@ def forecast_insert(db: Database, table: Table, insert: Insert) -> Forecast:
 
 def holds_rows_of(insert: Insert, db: Database, table: Table) -> bool:
     """Whether a table that did not exist before the call has the rows that the INSERT offers."""
-    columns, rows, _ = _propose(db, table, insert._replace(conflict=None))
+    columns, rows, _ = _propose(db, table, insert._replace(conflicts=[]))
     return bool(rows) and Lookup.of(table, columns, len(columns), rows).read(db) == Counter(rows)
 
 
@@ -92,7 +94,7 @@ def _propose(db: Database, table: Table, insert: Insert) -> Proposal:
         named = named[: len(lists[0])]  # PostgreSQL lets VALUES stop early
         foreseen, query = _from_values(db, named, lists)
     # What a row gets by default matters only where it may conflict with another or replace it.
-    omitted = [c for c in table.listed if insert.conflict and c not in named and c != table.rowid]
+    omitted = [c for c in table.listed if insert.conflicts and c not in named and c != table.rowid]
     defaults = {c: value_of(db, c, Sql.of("DEFAULT", db.dialect)) for c in omitted}
     filled = {c: str(value) for c, (value, purity) in defaults.items() if purity is Purity.PURE}
     shown = ["offered.*", *(db.as_stored(value, column) for column, value in filled.items())]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from fourgate.verify._databases.base import Reader, Row
+from fourgate.verify._databases.base import MAX_TEXT, Reader, Row
 from fourgate.verify._databases.postgres import PostgresPool
 from fourgate.verify._packs.sql import postgres_catalog as catalog
 from fourgate.verify._packs.sql.database import Column, Database, Key, Purity, Table, quoted
@@ -15,13 +15,20 @@ from fourgate.verify._packs.sql.definitions import Entry
 from fourgate.verify._packs.sql.tokens import Name, Sql, Token, folded, unclear
 
 _CLOCK_WORDS = {"current_timestamp", "current_date", "current_time", "localtimestamp", "localtime"}
-_CLOCK_FUNCTIONS = {"now", "transaction_timestamp", "statement_timestamp", "age"}
+_CLOCK_FUNCTIONS = {"now", "transaction_timestamp", "statement_timestamp", "clock_timestamp", "age"}
 _CLOCK_LITERALS = {"'now'", "'today'", "'tomorrow'", "'yesterday'"}
 # The catalog calls these stable, but they differ by connection, take an id or run a query.
 _SESSION_WORDS = {"user", "current_user", "session_user", "current_role", "current_schema"}
 _SESSION_FUNCTIONS = re.compile(r"(pg|txid|inet|has|current)_.*|.*_to_xml.*|ts_rewrite")
 
 _VERSION = Column("xmin", "xid")
+
+
+class Code(NamedTuple):
+    """What a name may run: a function, or the definition of a view or a type."""
+
+    when: Literal["named", "called", "after a dot", "cast to"]
+    definition: str | None  # None if it cannot be trusted
 
 
 class Postgres(Database):
@@ -31,8 +38,7 @@ class Postgres(Database):
 
     def __init__(self, reader: Reader) -> None:
         super().__init__(reader)
-        self._when_called: dict[str, Purity] = {}
-        self._when_named: dict[str, Purity] = {}
+        self._code: dict[str, list[Code]] = {}
         [(self._snapshot, self._is_standby, *_)] = self.rows(catalog.START)
 
     @classmethod
@@ -52,14 +58,16 @@ class Postgres(Database):
         found = self.rows(catalog.TABLE, [written])
         if not found:
             return None
-        [(oid, sql, kind, is_inherited, has_triggers, has_namesake, cascades)] = found
-        is_stored = kind in ("r", "p")
-        if not is_stored and self.purity(Sql.of(sql, "postgres")) is Purity.UNKNOWN:
+        [(oid, sql, kind, has_children, has_triggers, has_namesake, cascades)] = found
+        is_stored, is_inherited = kind in ("r", "p"), kind == "r" and has_children
+        may_run_code = has_children or not is_stored  # a partition can be a foreign table
+        if may_run_code and self.purity(Sql.of(quoted(name.name), "postgres")) is Purity.UNKNOWN:
             raise unclear()
         columns: dict[str, Column] = {}
         for *fields, is_custom in self.rows(catalog.COLUMNS, [oid]):
             column = Column(*fields)
-            opaque = is_custom and self.purity(Sql.of(column.type, "postgres")) is Purity.UNKNOWN
+            cast = f"NULL::{column.type}"
+            opaque = is_custom and self.purity(Sql.of(cast, "postgres")) is Purity.UNKNOWN
             columns[column.name] = column._replace(opaque=opaque)
         keys = [
             Key(index, tuple(columns[each] for each in names)) if is_plain else None
@@ -108,8 +116,12 @@ class Postgres(Database):
         return [f"{place} AND {is_new}" for place in [*likely, anywhere]]
 
     def as_stored(self, expression: str, column: Column) -> str:
-        cast = expression if column.opaque else f"CAST(({expression}) AS {column.type})"
-        return f"({cast})::text"
+        if column.opaque:  # unlike a cast, format() never calls a user's function
+            text = f"format('%L', {expression})"
+        else:
+            text = f"CAST(({expression}) AS {column.type})::text"
+        # A longer value is refused anyway, so the rest of it need not reach this process.
+        return f'"left"({text}, {MAX_TEXT + 1})'
 
     def converted(self, rows: list[Row], columns: Sequence[Column]) -> list[Row]:
         return rows
@@ -120,15 +132,31 @@ class Postgres(Database):
 
     def is_one_of(self, column: Column, values: Sequence[object], bound: list[Any]) -> str:
         bound.append([*values])
-        name, listed = quoted(column.name), f"unnest(${len(bound)}::text[]) AS listed (value)"
+        name, listed = (
+            quoted(column.name),
+            f"pg_catalog.unnest(${len(bound)}::text[]) AS listed (value)",
+        )
         if column.indexed and not column.opaque:
             return f"{name} IN (SELECT CAST(value AS {column.type}) FROM {listed})"
-        return f"{name}::text IN (SELECT value FROM {listed})"  # json, for one, has no equality
+        # Some types, such as json, have no equality.
+        return f"{self.as_stored(name, column)} IN (SELECT value FROM {listed})"
 
     def _purity_of(self, tokens: list[Token]) -> Purity:
-        names = {token.value for token in tokens if token.kind in ("word", "quoted")}
+        """The least purity of the tokens, and of every view and type that they lead to."""
+        purity, pending, seen = Purity.PURE, [tokens], set[str | None]()
+        while pending and purity is not Purity.UNKNOWN:
+            tokens = pending.pop()
+            definitions = self._definitions_behind(tokens) - seen
+            purity = (
+                Purity.UNKNOWN if None in definitions else max(purity, self._own_purity(tokens))
+            )
+            pending += [[*Sql.of(text, "postgres").walk()] for text in definitions if text]
+            seen |= definitions
+        return purity
+
+    def _own_purity(self, tokens: list[Token]) -> Purity:
         words = {token.value for token in tokens if token.kind == "word"}
-        calls = {name.value for name, after in pairwise(tokens) if after.value == "("} & names
+        calls = _called(tokens)
         signs = "".join(token.value for token in tokens if token.kind == "sign")
         if (
             words & _SESSION_WORDS
@@ -136,20 +164,35 @@ class Postgres(Database):
             or any(operator in signs for operator in self._impure_operators)
         ):
             return Purity.UNKNOWN
-        self._look_up(names - self._when_named.keys())
         literals = {folded(token.value) for token in tokens if token.kind == "string"}
         reads_clock = words & _CLOCK_WORDS or calls & _CLOCK_FUNCTIONS or literals & _CLOCK_LITERALS
-        found = [*map(self._when_called.get, calls), *map(self._when_named.get, names)]
-        return max([Purity.CLOCK if reads_clock else Purity.PURE, *filter(None, found)])
+        return Purity.CLOCK if reads_clock else Purity.PURE
 
-    def _look_up(self, names: set[str]) -> None:
-        """Learn which of the names stand for a function, or for a view or domain that runs one."""
-        self._when_named |= dict.fromkeys(names, Purity.PURE)
-        for name, needs_call, definition in self.rows(catalog.CODE, [[*names]]) if names else ():
-            purity = self.purity(Sql.of(definition, "postgres")) if definition else Purity.UNKNOWN
-            known = self._when_called if needs_call else self._when_named
-            known[name] = max(purity, known.get(name, Purity.PURE))
+    def _definitions_behind(self, tokens: list[Token]) -> set[str | None]:
+        """The definitions of what the tokens name, with None for any that cannot be trusted."""
+        names = {token.value for token in tokens if token.kind in ("word", "quoted")}
+        if new := [*(names - self._code.keys())]:
+            found = self.rows(catalog.CODE, [new])
+            self._code |= {name: [] for name in new}
+            for name, *code in found:
+                self._code[name].append(Code(*code))
+        uses = {
+            "named": names,
+            "called": _called(tokens),
+            "after a dot": _after(tokens, "."),
+            "cast to": _after(tokens, ":", "as", ".")
+            | {name.value for name, after in pairwise(tokens) if after.kind == "string"},
+        }
+        return {c.definition for name in names for c in self._code[name] if name in uses[c.when]}
 
     @cached_property
     def _impure_operators(self) -> list[str]:
         return [operator for (operator,) in self.rows(catalog.IMPURE_OPERATORS)]
+
+
+def _called(tokens: list[Token]) -> set[str]:
+    return {name.value for name, after in pairwise(tokens) if after.value == "("}
+
+
+def _after(tokens: list[Token], *signs: str) -> set[str]:
+    return {name.value for sign, name in pairwise(tokens) if sign.value in signs}

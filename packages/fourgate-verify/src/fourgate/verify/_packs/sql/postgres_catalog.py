@@ -12,7 +12,7 @@ SELECT pg_current_snapshot()::text, pg_is_in_recovery(),
 
 TABLE = """
 SELECT c.oid, format('%I.%I', n.nspname, c.relname), c.relkind::text,
-    c.relkind = 'r' AND c.relhassubclass,
+    c.relhassubclass,
     c.relhasrules
     OR EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgrelid = ANY (
         c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))),
@@ -59,23 +59,36 @@ _IS_IMPURE = f"""(p.provolatile = 'v' OR p.oid >= {_FIRST_USER_ID} AND NOT EXIST
     SELECT FROM pg_depend WHERE classid = 'pg_proc'::regclass AND objid = p.oid AND deptype = 'e'))
 """
 
-# For each name that can run code: whether only as name(...), and the code if it can be examined.
-# A function of a whole row can also be called as row.name.
+# For each name that can run code: in which use, and its definition if that can be examined.
+# A function of one argument can also be called as (argument).name. The definition of a type is
+# the types that it is made of, with a domain's checks. That of a table is its partitions.
 CODE = f"""
-SELECT proname::text, NOT EXISTS (
-        SELECT FROM pg_type WHERE oid = p.proargtypes[0] AND typtype = 'c'), NULL
-    FROM pg_proc p WHERE proname = ANY ($1::text[]::name[]) AND {_IS_IMPURE}
-UNION ALL SELECT relname::text, false, CASE relkind WHEN 'v' THEN pg_get_viewdef(oid) END
-    FROM pg_class WHERE relname = ANY ($1::text[]::name[]) AND relkind IN ('v', 'f')
-UNION ALL SELECT typname::text, false, concat_ws(' ', format_type(typbasetype, NULL),
+SELECT proname::text, use, NULL FROM pg_proc p, (VALUES ('called'), ('after a dot')) AS uses (use)
+    WHERE proname = ANY ($1::text[]::name[]) AND {_IS_IMPURE}
+        AND (proname, p.oid < {_FIRST_USER_ID}) <> ('clock_timestamp', true)
+        AND (use = 'called' OR pronargs > 0 AND pronargs - pronargdefaults <= 1
+            AND proargtypes[0] <> 'internal'::regtype)
+UNION ALL SELECT relname::text, 'named', CASE WHEN relkind = 'v' THEN pg_get_viewdef(r.oid)
+        WHEN relkind <> 'f' THEN (SELECT coalesce(string_agg(quote_ident(child.relname), ' '), '')
+            FROM pg_inherits JOIN pg_class child ON child.oid = inhrelid
+            WHERE inhparent = r.oid AND (child.relkind = 'f' OR child.relhassubclass)) END
+    FROM pg_class r
+    WHERE relname = ANY ($1::text[]::name[]) AND (relkind IN ('v', 'f') OR relhassubclass)
+UNION ALL SELECT typname::text, CASE typtype WHEN 'c' THEN 'cast to' ELSE 'named' END, concat(
+        (SELECT string_agg('::' || quote_ident(part.typname), ' ') FROM pg_type part
+            WHERE part.oid >= {_FIRST_USER_ID} AND part.oid = ANY (ARRAY[t.typbasetype, t.typelem]
+                || ARRAY(SELECT atttypid FROM pg_attribute WHERE attrelid = t.typrelid)
+                || ARRAY(SELECT rngsubtype FROM pg_range WHERE rngtypid = t.oid))), ' ',
         (SELECT string_agg(pg_get_constraintdef(oid), ' ') FROM pg_constraint
             WHERE contypid = t.oid))
-    FROM pg_type t WHERE typname = ANY ($1::text[]::name[]) AND typtype = 'd'
+    FROM pg_type t WHERE typname = ANY ($1::text[]::name[]) AND oid >= {_FIRST_USER_ID}
 """
 
-# A cast can be implicit, so an impure one is listed as the empty operator, which is in every text.
+# A cast can be implicit, and words such as IN, LIKE and ORDER BY call operators with no sign.
+# An impure one of these is listed as the empty operator, which is in every text.
 IMPURE_OPERATORS = f"""
-SELECT oprname::text FROM pg_operator o JOIN pg_proc p ON p.oid = oprcode
+SELECT CASE WHEN oprname ~ '^([<>=]=?|<>|!?~~?[*]?)$' THEN '' ELSE oprname::text END
+    FROM pg_operator o JOIN pg_proc p ON p.oid = oprcode
     WHERE o.oid >= {_FIRST_USER_ID} AND {_IS_IMPURE}
 UNION SELECT '' FROM pg_cast c JOIN pg_proc p ON p.oid = castfunc
     WHERE c.oid >= {_FIRST_USER_ID} AND p.prolang > {_C_LANGUAGE} AND {_IS_IMPURE}

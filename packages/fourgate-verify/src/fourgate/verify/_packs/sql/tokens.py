@@ -7,7 +7,7 @@ CAST(x AS NUMERIC) into CAST(x AS REAL). So expressions are never parsed here, o
 
 import re
 import string
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from fourgate.core import LastingDoubt, Reason
@@ -16,22 +16,30 @@ Dialect: TypeAlias = Literal["sqlite", "postgres"]
 
 MAX_TOKENS = 300_000
 MAX_DEPTH = 200
+MAX_NAME_BYTES = 63  # PostgreSQL cuts a longer name short
 
-_COMMON = r"""
-    (?P<blank>[ \t\r\n\f\v\ufeff]+ | --[^\n{carriage_return}]*) | (?P<comment>/\*)
-    | (?P<string>{strings} | '(?:[^']++|'')*+') | (?P<quoted>{quoted} "(?:[^"]++|"")*+")
-    | (?P<number>\.?[0-9][\w.]*) | (?P<word>[A-Za-z_\x80-\U0010ffff][\w$\x80-\U0010ffff]*)
-    | (?P<open>[(\[]) | (?P<close>[)\]]) | (?P<unclosed>['"`] | \$\w*\$) | (?P<sign>.)
+_LETTER = r"A-Za-z_\x80-\U0010ffff"
+_STRING, _QUOTED = r"'(?:[^']++|'')*+'", r'"(?:[^"]++|"")*+"'
+_ESCAPED = r"'(?:[^'\\]++|''|\\.)*+'"
+# PostgreSQL joins two strings that have a line break between them, and E'' then applies to both.
+_CONTINUED = r"(?:[ \t\f\v]|--[^\n\r]*+)*+[\n\r](?:[ \t\n\r\f\v]|--[^\n\r]*+)*+"
+_DOLLAR_TAG = rf"\$(?:[{_LETTER}][{_LETTER}0-9]*+)?\$"
+_COMMON = rf"""
+    | (?P<comment>/\*) | (?P<number>\.?[0-9][0-9_.]*+(?:[eE][+-]?[0-9]++|[xX][0-9a-fA-F]++)?)
+    | (?P<word>[{_LETTER}][{_LETTER}0-9$]*+) | (?P<open>[(\[]) | (?P<close>[)\]]) | (?P<sign>.)
 """
+# "refused" is a quote that is never closed, or a name with escapes, which could spell any function.
 _TOKEN = {
-    "sqlite": _COMMON.format(
-        carriage_return="", strings="[xX]'[^']*'", quoted=r"`(?:[^`]++|``)*+` | \[[^\]]*\] |"
-    ),
-    "postgres": _COMMON.format(
-        carriage_return=r"\r",
-        strings=r"[eE]'(?:[^'\\]++|''|\\.)*+' | (?P<tag>\$(?:[^\W\d]\w*)?\$).*?(?P=tag)",
-        quoted="",
-    ),
+    "sqlite": rf"""
+        (?P<blank>[ \t\r\n\f\v\ufeff]++ | --[^\n]*+) | (?P<string>[xX]?{_STRING})
+        | (?P<quoted>{_QUOTED} | `(?:[^`]++|``)*+` | \[[^\]]*+\]) | (?P<refused>['"`\[]) {_COMMON}
+    """,
+    "postgres": rf"""
+        (?P<blank>[ \t\r\n\f\v]++ | --[^\n\r]*+) | (?P<quoted>{_QUOTED})
+        | (?P<string>{_STRING} | [eE]{_ESCAPED}(?:{_CONTINUED}{_ESCAPED})*+
+            | (?P<tag>{_DOLLAR_TAG}).*?(?P=tag))
+        | (?P<refused>[eE]?' | " | [uU]&" | {_DOLLAR_TAG}) {_COMMON}
+    """,
 }
 _COMMENT_EDGE = {"sqlite": r"\*/", "postgres": r"/\*|\*/"}  # only PostgreSQL nests comments
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -70,13 +78,15 @@ def scan(text: str, dialect: Dialect) -> Iterator[Token]:
         kind, value, position = match.lastgroup or "", match[0], match.end()
         if kind == "comment":
             position = _end_of_comment(text, position, dialect)
-        elif kind == "unclosed":
+        elif kind == "refused":
             raise unclear()
         elif kind != "blank":
             if kind == "quoted":
                 value = value[1:-1].replace(value[-1] * 2, value[-1])
             if kind == "word" or (kind == "quoted" and dialect == "sqlite"):
                 value = folded(value)
+            if kind in ("word", "quoted") and dialect == "postgres":
+                value = value.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore")
             yield Token(kind, value, match.start(), position)
 
 
@@ -130,6 +140,10 @@ class Sql:
     def copy(self) -> "Sql":
         return self._part(self.tokens)
 
+    def up_to_end_of(self, following: "Sql") -> "Sql":
+        """This run of tokens, joined with the one that comes right after it."""
+        return self._part([*self.tokens, *following.tokens])
+
     def walk(self) -> Iterator[Token]:
         """Every token at any depth, in the order written. A group comes before what is in it."""
         stack = [*reversed(self.tokens)]
@@ -137,6 +151,21 @@ class Sql:
             token = stack.pop()
             stack.extend(reversed(token.inner))
             yield token
+
+    def without(self, *phrases: str) -> "Sql":
+        """The same SQL, with these phrases left out at any depth."""
+        flat = self._part([*self.walk()])
+        kept, start = [], self._tokens[self._at].start
+        while flat.take_until(*phrases) or flat:
+            if flat:
+                kept.append(self._source[start : flat._tokens[flat._at].start])
+                flat.take(*phrases)
+                start = flat._tokens[flat._at - 1].end
+        return Sql.of(" ".join([*kept, self._source[start : self._tokens[-1].end]]), self.dialect)
+
+    def mentions(self, names: Collection[str]) -> bool:
+        """Whether one of the names is there, at any depth, with or without quotes."""
+        return any(token.value in names for token in self.walk())
 
     def has_word(self, *words: str) -> bool:
         """Whether one of the words is there, at any depth."""
