@@ -4,11 +4,15 @@ import json
 import os
 import signal
 import sys
+import threading
+import time
+from pathlib import Path
 
 import psutil
 import pytest
 
-from support.rig import contract, eventually, is_gone
+from fourgate._early_start import EarlyStart
+from support.rig import contract, eventually, is_gone, tool
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it uses signals and process groups")
 
@@ -32,13 +36,15 @@ def start(rig, code, *flags, **options):
     return rig.start(*flags, server=python(code), greet=False, **options)
 
 
+def patched(patch, command):
+    """The command of a guard whose modules are first changed by `patch`."""
+    program = f"{patch}\nfrom fourgate.__main__ import run; run()"
+    return [sys.executable, "-c", program, *command[3:]]
+
+
 def guard_with(rig, patch, code):
-    """A guard whose modules are first changed by `patch`."""
     command = rig.command(server=python(code))
-    rig.command = lambda *_, **__: [
-        *(sys.executable, "-c", f"{patch}\nfrom fourgate.__main__ import run; run()"),
-        *command[3:],
-    ]
+    rig.command = lambda *_, **__: patched(patch, command)
     return rig.start(greet=False)
 
 
@@ -128,6 +134,28 @@ def test_the_end_of_input_does_not_wait_for_a_check_that_needs_nothing_of_the_se
     assert rig.outcomes() == []
 
 
+def test_calls_that_still_wait_at_the_end_of_input_reach_a_slow_server(rig, api):
+    rig.serve([tool(annotations={"idempotentHint": True})])
+    flags = rig.protect(create=contract(api.url) | {"resources": ["all"]})
+    command = rig.command(*flags, "--mode", "enforce")
+    patch = "import fourgate.proxy._runtime.stdio as stdio; stdio.READ_PATIENCE = 0"
+    rig.command = lambda *_, **__: patched(patch, command)
+    guard = rig.start()
+    guard.start_call(title="A", delay=1.5)
+    guard.start_call(title="B")
+    assert (guard.close(), len(rig.seen("tools/call"))) == (0, 2)
+
+
+def test_after_a_bug_in_the_relay_the_server_may_still_save(rig):
+    saved = rig.folder / "saved"
+    patch = "from fourgate.proxy._relay.relay import Relay; Relay._actions = None"
+    code = "signal.signal(signal.SIGTERM, lambda *_: os._exit(9)); say(); sys.stdin.read()\n"
+    guard = guard_with(rig, patch, code + f"open({str(saved)!r}, 'w')")
+    assert (guard.process.wait(60), saved.exists()) == (1, True)
+    assert guard.stderr.count("internal error") == 1
+    assert "Traceback" not in guard.stderr
+
+
 class Starts:
     """Starts guards that report, from within Fourgate's slow imports, if the server has begun."""
 
@@ -137,13 +165,12 @@ def hook(event, args):
     if event == "import" and args[0] == "pydantic":
         print("early" if psutil.Process().children() else "late", file=sys.stderr)
 sys.addaudithook(hook)
-from fourgate.__main__ import run; run()
 """
 
-    def __init__(self, rig, *flags):
+    def __init__(self, rig, *flags, leave_out=None):
         self._rig = rig
         command = rig.command(*flags, server=python("say(env=sorted(os.environ))"))
-        rig.command = lambda *_, **__: [sys.executable, "-c", self.PATCH, *command[3:]]
+        rig.command = lambda *_, **__: patched(self.PATCH, [w for w in command if w != leave_out])
 
     def run(self, **env):
         """When the server started, the guard's exit status, and which tokens the server saw."""
@@ -192,3 +219,48 @@ def test_a_damaged_note_only_makes_the_start_late(rig, damage):
     with open(note, "wb") as file:  # noqa: PTH123
         file.write(damage)
     assert [starts.run()[:2] for _ in range(2)] == [("late", 0), ("early", 0)]
+
+
+def test_a_command_with_no_double_dash_and_a_joined_state_option_start_early_too(rig):
+    starts = Starts(rig, f"--state={rig.folder / 'state'}", leave_out="--")
+    assert [starts.run()[:2] for _ in range(2)] == [("late", 0), ("early", 0)]
+
+
+def test_contracts_from_a_pipe_never_allow_an_early_start(rig, api):
+    pipe = rig.folder / "pipe.json"
+    os.mkfifo(pipe)
+    starts = Starts(rig, "--contracts", pipe)
+    for withheld, other in [("A_TOKEN", "B_TOKEN"), ("B_TOKEN", "A_TOKEN")]:
+        _, file = rig.protect(create=contract(api.url, token_env=withheld))
+        threading.Thread(target=pipe.write_bytes, args=[file.read_bytes()], daemon=True).start()
+        assert starts.run() == ("late", 0, [other])
+        assert not list(Path(os.environ["FOURGATE_STATE_DIR"]).glob("starts/*"))
+
+
+def test_a_file_that_changes_while_it_is_checked_leaves_no_note(rig):
+    file, early_start = rig.folder / "contracts.json", EarlyStart(["guard", "server"])
+    file.touch()
+    os.utime(file, (time.time(), time.time()))
+    early_start.leave_note(["server"], [], [file], [], [])
+    assert not list(Path(os.environ["FOURGATE_STATE_DIR"]).glob("starts/*"))
+
+
+def test_a_signal_during_the_guards_imports_reaches_a_server_that_started_early(rig):
+    note = rig.folder / "pid"
+    patch = f"""
+import os, sys, time, psutil
+def hook(event, args):
+    if event == "import" and args[0] == "pydantic" and (early := psutil.Process().children()):
+        with open({str(note)!r}, "w") as file:
+            file.write(str(early[0].pid))
+        time.sleep(300)
+sys.addaudithook(hook)
+"""
+    first = guard_with(rig, patch, "say(); time.sleep(300)")
+    first.receive()
+    first.dispose()
+    second = rig.start(greet=False)
+    server = int(eventually(lambda: note.exists() and note.read_text()))
+    second.process.terminate()
+    assert second.process.wait(60) == 128 + signal.SIGTERM
+    assert eventually(lambda: is_gone(server))

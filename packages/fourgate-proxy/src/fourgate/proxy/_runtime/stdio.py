@@ -1,7 +1,7 @@
 """`fourgate guard`: the engine between this process's stdio and a server, from start to exit.
 
 The client decides how long the server gets. The end of input and each signal are passed on, and
-the guard itself stops the server only when the client has clearly stopped caring.
+the guard itself stops the server only when the client has had the time to do so.
 """
 
 import asyncio
@@ -23,8 +23,9 @@ from fourgate.proxy._transports.subprocess import CLIENT_PATIENCE, ChildProcess
 
 MAX_UNSENT_CALLS = 10_000
 # Each of these is a stretch of silence: a reply, or a check that is running, starts it again.
-READ_PATIENCE = 5.0  # for a server that Fourgate itself still has to send something to
+READ_PATIENCE = 5.0  # for the reply to a call whose check will have to ask the server
 QUICK_REPLY_PATIENCE = 0.5  # for replies, since some servers drop their work when input ends
+RECORD_PATIENCE = 5.0  # for the last records, and the pins
 FLUSH_PATIENCE = 2.0
 # After a signal, a SIGKILL may follow at any moment, so the records wait no longer than this.
 HURRIED_PATIENCE = 0.5
@@ -45,7 +46,7 @@ class _StdioSession:
     def __init__(self, settings: Settings, target: Target) -> None:
         self._loop = asyncio.get_running_loop()
         self._changed = asyncio.Event()
-        self._ending = self._signalled = self._client_is_gone = False
+        self._ending = self._signalled = self._client_is_gone = self._has_failed = False
         self._stop_at = math.inf  # when to wait no longer, whatever else happens
         self._stdout, self._stderr = Outlet(1, self._on_change), Stderr()
         self._journal = Journal(settings, self._stderr.write)
@@ -56,9 +57,22 @@ class _StdioSession:
         self._stdin = Inlet(0, self._engine.from_client, self._on_change)
 
     async def run(self) -> int:
-        engine, upstream, relay = self._engine, self._upstream, self._relay
         await self._until(self._is_over)
         self._ending = True
+        try:
+            await self._end_the_session()
+        except Exception as error:  # noqa: BLE001 - the server must still be allowed to end well
+            self._stop_after_a_bug(error)
+        if self._has_failed and isinstance(child := self._upstream, ChildProcess):
+            self._stop_at = self._loop.time() + CLIENT_PATIENCE
+            child.end_input()
+            await self._until(lambda: child.has_exited)
+        status = await self._upstream.stop()
+        await self._flush()
+        return status or int(self._has_failed)
+
+    async def _end_the_session(self) -> None:
+        engine, upstream, relay = self._engine, self._upstream, self._relay
         self._stdin.close()
         if not upstream.ended:
             if not self._client_is_gone:
@@ -69,19 +83,19 @@ class _StdioSession:
         if upstream.ended:
             upstream.end_input()
             engine.perform(relay.server_ended(self._reason_for_no_reply))
-            await self._until(lambda: not engine.is_busy)
+            await self._until(lambda: not relay.is_checking)
+            await self._until(lambda: not engine.is_busy, RECORD_PATIENCE)
             if isinstance(upstream, ChildProcess):
                 await self._until(lambda: not self._stdout.backlog)
                 if not upstream.has_exited:
                     self._stdout.hang_up()  # it has closed its output, and may still be saving
                 await self._until(lambda: upstream.has_exited, CLIENT_PATIENCE)
         await engine.close(self._reason_for_no_reply if upstream.ended else Reason.GUARD_STOPPED)
-        status = await upstream.stop()
-        await self._flush()
-        return status
 
     async def _pass_on_the_end_of_input(self) -> None:
         upstream, relay = self._upstream, self._relay
+        # With no guard the server would have these calls already, however slow it is.
+        await self._until(lambda: upstream.ended or not relay.unsent_calls, CLIENT_PATIENCE)
         await self._until(lambda: upstream.ended or not relay.needs_server_input, READ_PATIENCE)
         # A call gets back the time that it spent waiting here, and no more.
         patience = QUICK_REPLY_PATIENCE + relay.longest_delay
@@ -98,17 +112,21 @@ class _StdioSession:
 
     async def _until(self, done: Callable[[], bool], silence: float = math.inf) -> None:
         """Wait for `done`, but not beyond `silence` seconds in which nothing has moved."""
-        replies, deadline = self._relay.replies, self._loop.time() + silence
+        progress, deadline = self._progress, self._loop.time() + silence
         while not done():
             # A server is not late while we hold it back, or keep a call from it.
             excused = self._stdout.congested or (self._ending and self._relay.keeps_calls_waiting)
-            if excused or self._relay.replies != replies:
-                replies, deadline = self._relay.replies, self._loop.time() + silence
+            if excused or self._progress != progress:
+                progress, deadline = self._progress, self._loop.time() + silence
             if self._loop.time() >= min(deadline, self._stop_at):
                 return
             self._changed.clear()
             with anyio.CancelScope(deadline=min(deadline, self._stop_at)):
                 await self._changed.wait()
+
+    @property
+    def _progress(self) -> tuple[int, int]:
+        return self._relay.replies, self._relay.unsent_calls
 
     @property
     def _reason_for_no_reply(self) -> Reason:
@@ -146,7 +164,12 @@ class _StdioSession:
     def _on_bug(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         error = context.get("exception")
         if error is not None and "handle" in context:
-            # The relay's state is in doubt, and a gate in doubt must not go on.
+            self._stop_after_a_bug(error)
+
+    def _stop_after_a_bug(self, error: BaseException) -> None:
+        """The relay's state can no longer be trusted, so the gate must let no more calls in."""
+        if not self._has_failed:
+            self._has_failed = True
             self._journal.warn(f"stopping after an internal error: {whereabouts(error)}")
             self._stdin.close()
             self._stop_within(0)

@@ -5,6 +5,7 @@ import queue
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextvars import copy_context
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
@@ -12,6 +13,9 @@ import anyio
 from fourgate.proxy._transports.pipes import call_from_thread, start_thread
 
 T = TypeVar("T")
+
+# A worker that finishes no job in this time has stalled.
+STALL_SECONDS = 5.0
 
 
 class Worker:
@@ -26,7 +30,9 @@ class Worker:
         self._jobs = queue.SimpleQueue()
         self._context = copy_context()  # anyio finds the running loop by a context variable
         self._started = False
-        self.unfinished = 0
+        self.unfinished = self._finished = 0
+        self._fallbacks: dict[object, Callable[[], None]] = {}
+        self._watching = self._stalled = False
 
     def submit(self, work: Callable[[], T], then: Callable[[T], None]) -> None:
         if not self._started:
@@ -34,6 +40,27 @@ class Worker:
             start_thread(self._serve)
         self.unfinished += 1
         self._jobs.put((work, then))
+
+    def submit_or(self, work: Callable[[], T], then: Callable[[T], None], otherwise: T) -> None:
+        """Like `submit`, for a job that a call waits for. In a stall, `then` gets `otherwise`."""
+        if self._stalled:
+            self._loop.call_soon(then, otherwise)
+            return
+        job = object()
+        self._fallbacks[job] = partial(then, otherwise)
+        self.submit(work, lambda result: then(result) if self._fallbacks.pop(job, None) else None)
+        if not self._watching:
+            self._watch_for_a_stall(finished_before=None)
+
+    def _watch_for_a_stall(self, finished_before: int | None) -> None:
+        self._stalled = bool(self._fallbacks) and self._finished == finished_before
+        self._watching = bool(self._fallbacks) and not self._stalled
+        if self._watching:
+            self._loop.call_later(STALL_SECONDS, self._watch_for_a_stall, self._finished)
+        elif self._stalled:
+            fallbacks, self._fallbacks = self._fallbacks, {}
+            for fallback in fallbacks.values():
+                fallback()
 
     async def run(self, work: Callable[[], T]) -> T:
         results: list[T] = []
@@ -69,6 +96,8 @@ class Worker:
 
     def _report(self, then: Callable[[T], None], result: T) -> None:
         self.unfinished -= 1
+        self._finished += 1
+        self._stalled &= self.unfinished > 0
         self._context.copy().run(then, result)
 
 

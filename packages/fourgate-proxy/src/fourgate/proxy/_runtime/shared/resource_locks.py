@@ -1,6 +1,7 @@
 """Waiting for a turn in the queue of tickets, without holding up the event loop."""
 
 import asyncio
+import errno
 from collections.abc import Callable, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from fourgate.proxy._runtime.worker import Worker
 
 FIRST_PAUSE = 0.001
 LONGEST_PAUSE = 0.02
+_STALLED = OSError(errno.ETIMEDOUT, "its disk has stalled", "the state folder")
 
 
 @dataclass(slots=True)
@@ -57,7 +59,7 @@ class ResourceLocks:
             is_stuck = wait.ahead is not None and self._loop.time() - wait.since > STUCK_SECONDS
             wait.passed_a_stuck_guard |= is_stuck
             work = partial(self._first_ahead, wait.action, wait.ahead if is_stuck else None)
-            self._worker.submit(work, partial(self._looked, wait))
+            self._worker.submit_or(work, partial(self._looked, wait), _STALLED)
 
     def _first_ahead(self, action: LockResources, stuck: str | None) -> str | OSError | None:
         try:
