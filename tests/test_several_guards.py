@@ -2,6 +2,7 @@
 
 import os
 import signal
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from support.api import Reply
 from support.clients import parameters
 from support.programs import npm_bin
 from support.remote import Bridge, guard_command
-from support.rig import contract, eventually, read_lines, verdict_in
+from support.rig import FOURGATE, contract, eventually, read_lines, verdict_in
 
 MEMORY = "@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory"
 
@@ -119,6 +120,20 @@ def test_a_write_in_doubt_is_not_repeated_unawares_through_a_new_guard(rig, endi
     assert eventually(lambda: len(rig.seen("tools/call")) == 2)
 
 
+def test_a_doubt_about_one_server_withholds_nothing_from_the_same_program_on_other_data(rig):
+    def start(database):
+        command = [*FOURGATE, "guard", "--mode", "enforce", "--", *rig.server, database]
+        rig.command = lambda *_, **__: command
+        return rig.start()
+
+    for count, database in enumerate(["a.db", "b.db"], start=1):
+        guard = start(database)
+        guard.start_call(title="A", silent=True)
+        eventually(lambda count=count: len(rig.seen("tools/call")) == count)
+        guard.process.kill()
+    assert verdict_in(start("a.db").call(title="A", silent=True))["kind"] == "possible_duplicate"
+
+
 def test_a_write_that_was_answered_is_forgotten_even_if_its_guard_is_killed_at_once(rig):
     for _ in range(2):
         guard = rig.start("--mode", "enforce")
@@ -157,6 +172,35 @@ async def test_a_timeout_and_a_retry_from_the_official_client_make_one_write(rig
 
 def api_reply(rig):
     return Reply(200, {"title": "A"}) if rig.seen("tools/call") else Reply(404)
+
+
+@pytest.mark.anyio
+async def test_a_write_that_wrap_gives_up_on_during_its_check_is_not_made_again(rig, api):
+    checking, given_up = threading.Event(), threading.Event()
+    api.answer = lambda _: checking.set() or (given_up.wait(60) and Reply(200, {"title": "A"}))
+    _, contracts = rig.protect(create=contract(api.url))
+    async with mcp.Client(stdio_client(parameters(rig.server))) as client:
+        wrap(client, server="s", contracts=contracts, mode="enforce", pins=rig.pins)
+        async with anyio.create_task_group() as first_try:
+            first_try.start_soon(client.call_tool, "create", {"title": "A"})
+            await anyio.to_thread.run_sync(checking.wait, 60)
+            first_try.cancel_scope.cancel()
+        given_up.set()
+        retry = await client.call_tool("create", {"title": "A"})
+    assert (retry.content[0].text, len(rig.seen("tools/call"))) == ("Created.", 1)
+
+
+def test_a_result_that_comes_over_http_seconds_after_the_cancellation_answers_the_retry(rig):
+    with Bridge(rig) as bridge:
+        command = guard_command(rig, bridge.url, "--mode", "enforce")
+        rig.command = lambda *_, **__: command
+        guard = rig.start()
+        first = guard.start_call(title="A", delay=5)
+        eventually(lambda: rig.seen("tools/call"))
+        guard.notify("notifications/cancelled", requestId=first)
+        retry = guard.call(title="A", delay=5)
+        guard.close()
+    assert (retry["content"][0]["text"], len(rig.seen("tools/call"))) == ("Created.", 1)
 
 
 @pytest.mark.anyio

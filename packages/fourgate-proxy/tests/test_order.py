@@ -1,10 +1,14 @@
 """The order of calls, the gate at the moment of sending, and the record as a default resource."""
 
+import gc
+
 import pytest
 
 from fourgate.core import ConfigError, Failed, Passed, Reason
 from fourgate.proxy import Posture, Settings
 from fourgate.proxy._relay.actions import Locate, LockResources, UsePins
+from fourgate.proxy._relay.outcome.rivals import _Write
+from fourgate.proxy._relay.outcome.states import Call
 from support.desk import REPEATABLE, Desk, call, cancel, reply, request, success
 from support.rig import tool, verdict_in
 
@@ -174,3 +178,16 @@ def test_a_write_with_no_contract_explains_a_fail_only_if_it_names_the_record(
     desk.client(other)
     desk.verdict(Failed(Reason.RECORD_MISSING))
     assert desk.reasons == [reason]
+
+
+def test_finished_calls_are_let_go_although_a_timer_runs_and_another_call_is_open(tmp_path):
+    desk = Desk(tmp_path, resources=["all"]).listed(tools=[REPEATABLE, tool("get")])
+    desk.client(call("slow", "get"))
+    for number in range(3):
+        desk.client([call(number, arguments={"title": "let go"})])
+        desk.server(success(number))
+        desk.verdict(Passed())
+    gc.collect()
+    kept = [each for each in gc.get_objects() if type(each) in (Call, _Write)]
+    assert desk.reasons == ["postcondition_satisfied"] * 3
+    assert not any(each.arguments == {"title": "let go"} for each in kept)

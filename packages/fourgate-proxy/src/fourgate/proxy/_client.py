@@ -5,6 +5,8 @@ from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager
 from itertools import count
 
+import anyio
+
 from fourgate.core import Json, JsonObject, Reason
 from fourgate.proxy._jsonrpc import mcp
 from fourgate.proxy._jsonrpc.framing import Frame, Unanswered, Unreadable, encode, parse
@@ -61,7 +63,7 @@ class Session:
         self._era = Era()
         self._ids = count(1)
         self._pending: dict[str, asyncio.Future[JsonObject | ServerError]] = {}
-        self._ended = asyncio.Event()
+        self._ended = anyio.Event()
         try:
             self._upstream = target.open(self._received, self._changed, withheld)
         except ServerError as error:
@@ -135,11 +137,10 @@ class Session:
 
     async def _close(self) -> None:
         self._upstream.end_input()
-        waiter = asyncio.ensure_future(self._ended.wait())
         try:
-            await asyncio.wait([waiter], timeout=EXIT_SECONDS)
+            with anyio.move_on_after(EXIT_SECONDS):
+                await self._ended.wait()
         finally:
-            waiter.cancel()
             await self._upstream.stop()
 
     def _send(

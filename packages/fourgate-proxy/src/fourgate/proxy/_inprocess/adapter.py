@@ -20,7 +20,7 @@ from fourgate.proxy._jsonrpc.framing import Frame, Unanswered, encode
 from fourgate.proxy._jsonrpc.mcp import INTERNAL_ERROR, error_response, notification
 from fourgate.proxy._relay.actions import Warn
 from fourgate.proxy._runtime.engine import Engine
-from fourgate.proxy._runtime.log import Journal
+from fourgate.proxy._runtime.log import LogWriter
 from fourgate.proxy._settings import Settings
 from fourgate.proxy._transports.base import ServerError, Upstream
 
@@ -81,14 +81,14 @@ class Embedded:
     summary = "in process"
     ended = congested = False
 
-    def __init__(self, settings: Settings, journal: Journal, peer: Peer) -> None:
+    def __init__(self, settings: Settings, log: LogWriter, peer: Peer) -> None:
         self._peer = peer
         self._ids = count()
         self._exchanges: dict[Json, _Exchange] = {}
         self._own: dict[Json, asyncio.Task[None]] = {}
         self._echoes: list[bytes] = []  # notifications that the session has been handed already
         self._changed = asyncio.Event()
-        self._engine = Engine(settings, self, journal, self._to_client, self._changed.set)
+        self._engine = Engine(settings, self, log, self._to_client, self._changed.set)
         if peer.can_elicit:
             # In either era the gate then asks by a request, so no call has to be made twice.
             self._engine.relay.client_declared({"elicitation": {}})
@@ -120,7 +120,8 @@ class Embedded:
             # The SDK drops a late answer, so there is none to wait for.
             if exchange.admitted:
                 self._unanswered(request_id, Reason.CALL_CANCELLED)
-            elif not self.ended:
+            # The call may be unsent, or its reply may be waiting for a verdict.
+            if not self.ended:
                 self._engine.from_client(encode(notification(CANCELLED, {"requestId": request_id})))
             raise
         finally:

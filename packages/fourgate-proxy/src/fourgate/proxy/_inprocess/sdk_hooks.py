@@ -18,7 +18,7 @@ from fourgate.core import Json, JsonObject, Reason
 from fourgate.proxy._inprocess.adapter import Embedded
 from fourgate.proxy._jsonrpc.mcp import LIST_CHANGED, TASK_NOTIFICATIONS
 from fourgate.proxy._jsonrpc.message import object_at
-from fourgate.proxy._runtime.log import Journal
+from fourgate.proxy._runtime.log import LogWriter
 from fourgate.proxy._settings import Settings
 
 CONNECTION_CLOSED = -32000
@@ -29,8 +29,8 @@ class Hooks(ABC):
 
     TIMED_OUT: int
 
-    def __init__(self, session: Any, settings: Settings, journal: Journal) -> None:
-        self._session, self._settings, self._journal = session, settings, journal
+    def __init__(self, session: Any, settings: Settings, log: LogWriter) -> None:
+        self._session, self._settings, self._log = session, settings, log
         self._embedded: Embedded | None = None
         self._intercept_requests()
         # The SDK offers roots to the server whenever the callback is not its default.
@@ -100,7 +100,7 @@ class Hooks(ABC):
             session = self._session
             if getattr(session, "_task_group", None) is None:
                 raise RuntimeError("The session is not open. Use it inside its `async with`.")
-            self._embedded = Embedded(self._settings, self._journal, self)
+            self._embedded = Embedded(self._settings, self._log, self)
             session._task_group = _Lingering(session._task_group, self._embedded)
             self._intercept_notifications()
         return self._embedded
@@ -114,7 +114,7 @@ class Hooks(ABC):
         request_id: Json = None,
     ) -> JsonObject:
         # The SDK adds the trace context further down, where the engine would not see it.
-        if telemetry := self._journal.telemetry:
+        if telemetry := self._log.telemetry:
             params = params | {"_meta": telemetry.current_trace() | object_at(params, "_meta")}
         return await self._started().request(method, params, send, timeout, request_id)
 

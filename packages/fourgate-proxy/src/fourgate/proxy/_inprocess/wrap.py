@@ -11,7 +11,7 @@ from fourgate.core import ConfigError, Contracts, Mode, load_contracts
 from fourgate.core.drift import Posture
 from fourgate.proxy._inprocess.sdk_hooks import Hooks, Sdk1, Sdk2
 from fourgate.proxy._inprocess.sdk_names import require_sdk_names
-from fourgate.proxy._runtime.log import Journal
+from fourgate.proxy._runtime.log import LogWriter
 from fourgate.proxy._settings import Settings, label_fault, notify_fault
 from fourgate.proxy.pins import PinStore, Warden
 
@@ -61,7 +61,7 @@ def wrap(
         return session
     # The engine starts with the first request, which is too late to find nowhere to keep pins.
     Warden(PinStore(settings.pins), server, settings.posture, frozen=frozen).prepare()
-    wrapping = _Wrapping(settings, Journal(settings, _to_stderr))
+    wrapping = _Wrapping(settings, LogWriter(settings, _to_stderr))
     from_the_sdk = [
         base.__name__ for base in type(session).__mro__ if base.__module__[:4] == "mcp."
     ]
@@ -80,7 +80,7 @@ class _Wrapping:
     """What `wrap` has attached to one object, kept on that object."""
 
     settings: Settings
-    journal: Journal
+    log: LogWriter
     hooks: Hooks | None = None
     opened: list[bool] = field(default_factory=list)  # whether each `async with` did the opening
 
@@ -99,7 +99,7 @@ def _wrap_session(session: Any, wrapping: _Wrapping) -> None:
         wrapping.hooks = session._fourgate.hooks
         return
     hooks = Sdk2 if require_sdk_names(session, "session") >= 2 else Sdk1
-    wrapping.hooks = hooks(session, wrapping.settings, wrapping.journal)
+    wrapping.hooks = hooks(session, wrapping.settings, wrapping.log)
     _extend(session, wrapping, open_if="_task_group")
 
 
@@ -108,7 +108,7 @@ def _wrap_client(client: Any, wrapping: _Wrapping) -> None:
     build_session, cached_fetch = client._build_session, client._cached_fetch
 
     def attach(session: Any) -> Any:
-        inner = _Wrapping(wrapping.settings, wrapping.journal)
+        inner = _Wrapping(wrapping.settings, wrapping.log)
         _wrap_session(session, inner)
         wrapping.hooks = inner.hooks
         return session

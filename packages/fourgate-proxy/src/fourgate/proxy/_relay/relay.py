@@ -42,7 +42,6 @@ P = ParamSpec("P")
 # How long a cancelled call's verdict waits for a result that may already be on its way.
 LATE_REPLY_SECONDS = 2.0
 MAX_NOISE_SHOWN = 8192
-_OWN_WAITS = (State.CLAIMING, State.AWAITING_FIRST_TRY, State.READING_BEFORE)
 _CR = ord("\r")
 
 
@@ -131,10 +130,8 @@ class Relay:
 
     @property
     def keeps_calls_waiting(self) -> bool:
-        """Whether some call is waiting for Fourgate's own work, and not for the server."""
-        if not self.unsent_calls:
-            return any(call.reads_through_server for call in self._calls.unjudged)
-        return self.is_checking or any(call.state in _OWN_WAITS for call in self._calls.open)
+        """Whether a check is running that an unsent call waits for, or that asks the server."""
+        return self.is_checking if self.unsent_calls else bool(self._calls.asking_server)
 
     @property
     def needs_server_input(self) -> bool:

@@ -14,7 +14,7 @@ from fourgate.proxy._jsonrpc.message import Send
 from fourgate.proxy._relay import actions as act
 from fourgate.proxy._relay.relay import Relay
 from fourgate.proxy._runtime.checks import Checks
-from fourgate.proxy._runtime.log import Journal
+from fourgate.proxy._runtime.log import LogWriter
 from fourgate.proxy._runtime.outbox import Outbox
 from fourgate.proxy._runtime.shared.presence import Presence
 from fourgate.proxy._runtime.shared.recent_writes import RecentWrites
@@ -44,32 +44,33 @@ class Engine:
         self,
         settings: Settings,
         target: Target,
-        journal: Journal,
+        log: LogWriter,
         to_client: Send,
         on_change: Callable[[], None],
     ) -> None:
-        self._journal, self._on_change = journal, on_change
+        self._log, self._on_change = log, on_change
         self._loop = asyncio.get_running_loop()
         self._tasks: set[asyncio.Task[None]] = set()
         self._closed = False
         self._pins_worker, self._log_worker, self._state_worker = Worker(), Worker(), Worker()
         self._outbox = Outbox(to_client, on_change)
         enforce = settings.mode == "enforce"
-        self._checks = Checks(self._call_read_tool, journal.warn, replies_wait=enforce)
+        self._checks = Checks(self._call_read_tool, log.warn, replies_wait=enforce)
 
         store, state = PinStore(settings.pins), state_dir()
         key = store.key_for(settings.server, target.launch, adopt=not settings.frozen)
         self._warden = Warden(store, key, settings.posture, frozen=settings.frozen)
         if warning := self._warden.prepare():
-            journal.warn(warning)
+            log.warn(warning)
         self._presence = Presence(state)
-        self._recent_writes = RecentWrites(state, self._presence, key)
+        # Not the key of its pins: one program with other arguments may serve another database.
+        self._recent_writes = RecentWrites(state, self._presence, settings.server or target.launch)
         tickets = Tickets(state, self._presence)
-        self._locks = ResourceLocks(tickets, self._state_worker, self._resume, journal.warn)
+        self._locks = ResourceLocks(tickets, self._state_worker, self._resume, log.warn)
         if settings.learn:
             from fourgate.proxy._runtime.learning import Learning  # most guards never need it
 
-            self._learning = Learning(settings, key, self._call_read_tool, journal.warn)
+            self._learning = Learning(settings, key, self._call_read_tool, log.warn)
 
         self.relay = Relay(settings, self._warden.review_command)
         self.upstream = target.open(self._from_server, on_change, settings.credentials)
@@ -97,7 +98,7 @@ class Engine:
     def _write(self, action: act.Log | act.RememberWrite | act.UnlockResources | act.Warn) -> None:
         match action:
             case act.Log(record, meta, call):
-                write = partial(self._journal.write, record, meta, call)
+                write = partial(self._log.write, record, meta, call)
                 self._outbox.write_first(self._log_worker, write)
             case act.RememberWrite(tool, arguments, status):
                 write = partial(self._recent_writes.remember, tool, arguments, status)
@@ -106,7 +107,7 @@ class Engine:
                 self._locks.stop_waiting(owner)
                 self._state_worker.submit(partial(self._locks.unlock, owner), lambda _: None)
             case act.Warn(text):
-                self._journal.warn(text)
+                self._log.warn(text)
             case _:
                 assert_never(action)
 
@@ -124,10 +125,10 @@ class Engine:
             case act.EndWatch():
                 self._spawn(_then(self._learning.end, action, resume))
             case act.Locate():
-                self._state_worker.submit(partial(self._checks.locate, action), resume)
+                self._state_worker.submit_or(partial(self._checks.locate, action), resume, set())
             case act.RecallWrite(tool, arguments):
                 recall = partial(self._recent_writes.recall, tool, arguments)
-                self._state_worker.submit(recall, resume)
+                self._state_worker.submit_or(recall, resume, None)
             case act.LockResources():
                 self._locks.lock(action)
             case act.UsePins(work):
@@ -163,7 +164,7 @@ class Engine:
         await asyncio.gather(*self._tasks, return_exceptions=True)
         with anyio.move_on_after(CLOSING_SECONDS):
             await self._state_worker.run(self._presence.close)
-            await self._log_worker.run(self._journal.close)
+            await self._log_worker.run(self._log.close)
         for worker in (self._pins_worker, self._log_worker, self._state_worker):
             worker.close()
         await self._checks.aclose()
@@ -173,7 +174,7 @@ class Engine:
         for action in [*self.relay.server_ended(reason), *self.relay.give_up_on_verdicts(reason)]:
             if isinstance(action, act.Log):
                 self._write(action)
-        self._log_worker.run_blocking(self._journal.close)
+        self._log_worker.run_blocking(self._log.close)
 
     def _resume(self, then: Callable[..., None], *results: object) -> None:
         if not self._closed:

@@ -91,7 +91,7 @@ def _telemetry() -> "Telemetry":
         raise ConfigError(f"--otel needs {error.name}, which is not installed. {mend}") from error
 
 
-class Journal:
+class LogWriter:
     """Sends each record wherever the settings say. `write` and `close` run in a worker thread."""
 
     def __init__(self, settings: Settings, to_stderr: Callable[[bytes], None]) -> None:

@@ -14,7 +14,7 @@ import anyio
 from fourgate.core import Reason
 from fourgate.proxy._runtime.checks import whereabouts
 from fourgate.proxy._runtime.engine import Engine
-from fourgate.proxy._runtime.log import Journal
+from fourgate.proxy._runtime.log import LogWriter
 from fourgate.proxy._runtime.signals import on_stop_signals
 from fourgate.proxy._settings import Settings
 from fourgate.proxy._transports.base import Target
@@ -49,10 +49,10 @@ class _StdioSession:
         self._ending = self._signalled = self._client_is_gone = self._has_failed = False
         self._stop_at = math.inf  # when to wait no longer, whatever else happens
         self._stdout, self._stderr = Outlet(1, self._on_change), Stderr()
-        self._journal = Journal(settings, self._stderr.write)
+        self._log = LogWriter(settings, self._stderr.write)
         on_stop_signals(self._on_signal)
         self._loop.set_exception_handler(self._on_bug)
-        self._engine = Engine(settings, target, self._journal, self._stdout.write, self._on_change)
+        self._engine = Engine(settings, target, self._log, self._stdout.write, self._on_change)
         self._upstream, self._relay = self._engine.upstream, self._engine.relay
         self._stdin = Inlet(0, self._engine.from_client, self._on_change)
 
@@ -170,6 +170,6 @@ class _StdioSession:
         """The relay's state can no longer be trusted, so the gate must let no more calls in."""
         if not self._has_failed:
             self._has_failed = True
-            self._journal.warn(f"stopping after an internal error: {whereabouts(error)}")
+            self._log.warn(f"stopping after an internal error: {whereabouts(error)}")
             self._stdin.close()
             self._stop_within(0)

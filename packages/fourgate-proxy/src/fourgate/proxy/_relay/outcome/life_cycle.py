@@ -65,6 +65,7 @@ class LifeCycle:
         )
         self.open: dict[Call, None] = {}  # every call that is not DONE
         self.unjudged: dict[Call, None] = {}  # ANSWERED or CHECKING
+        self.asking_server: set[Call] = set()  # those of them whose check reads through it
         self._open_by_id: defaultdict[Hashable, dict[Call, None]] = defaultdict(dict)
 
     def advance(self) -> None:
@@ -196,9 +197,7 @@ class LifeCycle:
         is_error = call.writes and self._is_error_in_disguise(call, result)
         is_success = isinstance(result, dict) and not is_error_reply(reply.response)
         if call.watch and is_success and not is_error:
-            call.move_to(State.CHECKING)
-            self.unjudged[call] = None
-            self._deliver_or_keep(call, reply)
+            self._await_verdict(call, State.CHECKING, reply)
             self._watches.read_after(call, unless_moved(call, self._finish))
             return
         if is_error or call.turn is None:
@@ -210,10 +209,15 @@ class LifeCycle:
                 call.watch.refused(reply.response)
             self._finish(call, failed if is_error else Unknown(Reason.NOT_SUCCESS_RESULT))
             return
-        call.move_to(State.ANSWERED)
-        self.unjudged[call] = None
-        self._deliver_or_keep(call, reply)
+        self._await_verdict(call, State.ANSWERED, reply)
         self._turns.answered(call)
+
+    def _await_verdict(self, call: Call, state: State, reply: Reply) -> None:
+        call.move_to(state)
+        self.unjudged[call] = None
+        if call.reads_through_server:
+            self.asking_server.add(call)
+        self._deliver_or_keep(call, reply)
 
     def _is_error_in_disguise(self, call: Call, result: Json) -> bool:
         if call.contract and call.contract.errors:  # it says itself what its errors look like
@@ -289,6 +293,7 @@ class LifeCycle:
         self._forget_id(call)
         self._queue.discard(call)
         self.unjudged.pop(call, None)
+        self.asking_server.discard(call)
         if outcome and call.sent_at is not None and call.is_protected:
             outcome = self._rivals.discount(call, outcome)
             call.outcome = call.turn.discount(outcome) if call.turn else outcome

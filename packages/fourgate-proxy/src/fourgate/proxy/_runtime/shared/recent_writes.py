@@ -4,6 +4,7 @@ import hmac
 import json
 import os
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -28,7 +29,7 @@ class RecentWrites:
     If the folder cannot be used, nothing is remembered here, and the relay's own memory remains.
     """
 
-    def __init__(self, state: Path, presence: Presence, server: str) -> None:
+    def __init__(self, state: Path, presence: Presence, server: str | Sequence[str]) -> None:
         self._state, self._presence, self._server = state, presence, server
         self._folder = state / "retries"
 

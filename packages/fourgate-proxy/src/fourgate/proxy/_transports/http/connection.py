@@ -22,6 +22,7 @@ from fourgate.proxy._transports.pipes import HIGH_WATER, start_thread
 MAX_OPEN_REQUESTS = 128
 ORDER_SECONDS = 5.0  # the longest wait behind a notification, or for a list of tools
 LINGER_SECONDS = 3.0
+LATE_RESULT_SECONDS = 30.0  # a retry waits for a cancelled call's result for up to this long
 GOODBYE_SECONDS = 1.5
 
 _EXPIRED = "the server no longer knows the session, as after a restart; the next request renews it"
@@ -144,7 +145,8 @@ class Connection:
             return True
         if exchange.version is None and exchange.posted:
             exchange.stream.cancelled = True
-            exchange.close_in(LINGER_SECONDS)  # its result may be on the way
+            # Its result may be on the way.
+            exchange.close_in(LATE_RESULT_SECONDS if exchange.writes else LINGER_SECONDS)
             return True
         # In the stateless era, to hang up is to cancel.
         exchange.task.cancel()
