@@ -80,7 +80,7 @@ def test_a_memory_draft_catches_an_entity_that_is_skipped_in_silence(rig, flags)
     env = {"MEMORY_FILE_PATH": str(rig.folder / "memory.jsonl")}
     done = draft(rig, "create_entities", flags, server, env)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert len((rig.folder / "memory.jsonl").read_text().splitlines()) == 1
+    assert len((rig.folder / "memory.jsonl").read_text().splitlines()) == 2
 
     def create(*pairs):
         entities = [{"name": n, "entityType": "city", "observations": seen} for n, seen in pairs]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fourgate.core import is_error_as_success, is_write, only_looks
+from fourgate.core import hands_back_a_record, is_error_as_success, is_write, only_looks
 
 
 def tool(name, description="", required=(), **hints):
@@ -78,6 +78,12 @@ def test_a_tool_whose_name_or_first_word_looks_may_be_called(definition):
 def test_a_read_that_does_more_than_look_is_never_called(definition):
     assert not is_write(definition)
     assert not only_looks(definition)
+
+
+def test_a_write_that_takes_a_record_out_may_reply_with_anything():
+    assert hands_back_a_record(tool("take", "Removes and returns the first item."))
+    assert hands_back_a_record(tool("queue_pop"))
+    assert not hands_back_a_record(tool("create_page", "Create a page and return its id."))
 
 
 SENT = {"title": "Error handling: a guide", "page": "p7", "status": 404, "draft": False}

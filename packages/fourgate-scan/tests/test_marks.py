@@ -50,6 +50,12 @@ def test_made_up_arguments_fit_their_schema():
         Draft202012Validator(schema, format_checker=FormatChecker()).validate(arguments)
 
 
+def test_a_unicode_pattern_and_a_reference_with_a_dot_are_understood():
+    letters = {"acme.Label": TEXT | {"pattern": r"^\p{L}+$"}}
+    schema = record(label={"$ref": "#/$defs/acme.Label"}) | {"$defs": letters}
+    assert Write(schema, {}, random.Random(1)).arguments["label"].isalpha()
+
+
 def test_of_the_optional_arguments_only_free_text_is_filled():
     optional = dict.fromkeys(["description", "assignee", "webhook_url", "user_name"], TEXT)
     optional |= {"notify": {"type": "boolean"}, "amount": {"type": "integer"}}

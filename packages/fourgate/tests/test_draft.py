@@ -299,6 +299,7 @@ def test_only_a_clearly_read_only_sibling_is_called(tracker):
     ]
     assert "--read-tool" in tracker.draft(status=2)
     assert "may write" in tracker.draft("--read-tool", "delete_note", status=2)
+    assert "may write" in tracker.draft("--read-tool", "note_unsure", status=2)
     tracker.tools += [tool("get_note", "id", safe, id=TEXT)]
     assert "weaker evidence" in tracker.draft()
     assert {call["name"] for call in tracker.calls} == {"create_note", "get_note"}
@@ -315,6 +316,42 @@ def test_several_arguments_are_checked_in_one_text(tracker):
     tracker.draft("--read-tool", "show")
     assert tracker.verdict(title="A", body="B") == PASS
     assert tracker.verdict(title="A", body="B" * 31) == MISMATCH
+
+
+def test_a_text_that_holds_a_list_is_read_as_one_and_a_full_page_proves_no_absence(tracker):
+    tracker.tools = [tool("create_note", "title rank", title=TEXT, rank=WHOLE)]
+    tracker.tools += [tool("list_notes", "", limit=WHOLE | {"default": 4, "maximum": 4})]
+    tracker.reply = lambda *_: text("Saved.")
+    tracker.read = lambda _: text(repr([tuple(x.values()) for x in tracker.notes.values()][:4]))
+    tracker.draft()
+    assert tracker.verdict(title="Ana's plan", rank=1) == PASS
+    tracker.store = lambda sent: sent | {"rank": 9}
+    assert tracker.verdict(title="Ana", rank=1) != PASS
+    assert tracker.verdict(title="On the next page", rank=1) == "unknown readback_incomplete"
+
+
+def test_a_read_that_shows_two_writes_in_one_text_gives_no_draft(tracker):
+    tracker.tools = [tool("create_note", "shelf title", shelf=TEXT, title=TEXT)]
+    tracker.tools += [tool("get_shelf", "shelf", shelf=TEXT)]
+    tracker.reply = lambda *_: text("Saved.")
+    tracker.read = lambda asked: text(
+        "\n".join(
+            [
+                "Titles:",
+                *(x["title"] for x in tracker.notes.values() if x["shelf"] == asked["shelf"]),
+            ]
+        )
+    )
+    assert "--learn" in tracker.draft(status=1)
+
+
+def test_a_scan_can_follow_a_draft(tracker):
+    tracker.draft(*tracker.url)
+    scan = ["scan", tracker.file.with_name("scan.json"), "--confirm-test-account", "t"]
+    assert fourgate(*scan).returncode == 0
+    assert tracker.writes[0] != tracker.writes[1]
+    tracker.store = lambda _: None
+    assert fourgate(*scan).returncode == 1
 
 
 def test_a_read_that_ignores_the_id_is_refused(tracker):
