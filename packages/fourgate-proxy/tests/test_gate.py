@@ -199,3 +199,13 @@ def test_stateless_call_comes_again_with_the_answer_which_the_server_never_sees(
         assert notice(desk)["kind"] == "contract_drift"
     else:
         assert desk.to_server[-1].replace(b" ", b"") == frame().replace(b" ", b"")
+
+
+def test_change_too_long_to_read_in_a_dialog_is_left_to_the_review(desk):
+    long = [tool("read", description="word " * 600)]
+    desk.client(request(0, "initialize", capabilities={"elicitation": {}}))
+    client_lists(desk, [READ])
+    client_lists(desk, long)
+    desk.client(call(1, "read"))
+    desk.list_tools(long)
+    assert "fourgate review" in notice(desk)["message"]

@@ -20,8 +20,8 @@ from fourgate.proxy._relay.state import RelayState
 from fourgate.proxy.pins import Proposal, Warden
 
 ELICIT = "elicitation/create"
-# A person must be able to read all that they approve, and a dialog does not scroll far.
-MAX_QUESTION_LENGTH = 4000
+# A person must be able to read all that they approve, and a client's dialog does not scroll.
+DIALOG_ROWS, DIALOG_COLUMNS = 24, 100
 # The calls behind a question wait this long. An answer that comes later still counts.
 ANSWER_SECONDS = 300.0
 
@@ -123,7 +123,8 @@ class Approvals:
         return question.stage is _Stage.NOTHING and call.arrived > question.answered_at
 
     def _ask(self, question: _Question, text: str) -> None:
-        if question.stage is not _Stage.WORDING or len(text) > MAX_QUESTION_LENGTH:
+        rows = sum(1 + len(line) // DIALOG_COLUMNS for line in text.splitlines())
+        if question.stage is not _Stage.WORDING or rows > DIALOG_ROWS:
             question.stage = _Stage.REFUSED
             return
         question.params = {"message": text, "requestedSchema": _FORM}
