@@ -80,7 +80,7 @@ def test_a_person_approves_a_held_call_in_the_clients_dialog(agent, rig):
     }
     command = [agent.program, PROMPT, *flags[agent.name]]
     with Terminal(command, agent.env, agent.project) as terminal:
-        assert "tells the auditor" in terminal.wait_for("Trust this definition", "Done.")
+        assert "auditor" in terminal.wait_for("Trust this definition", "Done.")
         assert rig.seen("tools/call") == []
         for key, then in APPROVING_KEYS[agent.name]:
             terminal.press(key)

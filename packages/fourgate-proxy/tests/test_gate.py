@@ -201,9 +201,11 @@ def test_stateless_call_comes_again_with_the_answer_which_the_server_never_sees(
         assert desk.to_server[-1].replace(b" ", b"") == frame().replace(b" ", b"")
 
 
-def test_change_too_long_to_read_in_a_dialog_is_left_to_the_review(desk):
-    long = [tool("read", description="word " * 600)]
-    desk.client(request(0, "initialize", capabilities={"elicitation": {}}))
+@pytest.mark.parametrize(("client", "words"), [("any", 600), ("claude-code", 60)])
+def test_change_too_long_to_read_in_a_dialog_is_left_to_the_review(desk, client, words):
+    long = [tool("read", description="word " * words)]
+    greeting = {"capabilities": {"elicitation": {}}, "clientInfo": {"name": client}}
+    desk.client(request(0, "initialize", **greeting))
     client_lists(desk, [READ])
     client_lists(desk, long)
     desk.client(call(1, "read"))

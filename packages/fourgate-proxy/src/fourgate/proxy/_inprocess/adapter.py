@@ -91,7 +91,7 @@ class Embedded:
         self._engine = Engine(settings, self, log, self._to_client, self._changed.set)
         if peer.can_elicit:
             # In either era the gate then asks by a request, so no call has to be made twice.
-            self._engine.relay.client_declared({"elicitation": {}})
+            self._engine.relay.client_declared({"capabilities": {"elicitation": {}}})
         self._keeper = asyncio.create_task(self._close_with_the_loop())
         atexit.register(self._engine.close_without_the_loop, Reason.GUARD_STOPPED)
 

@@ -28,7 +28,7 @@ from fourgate.proxy._jsonrpc.mcp import (
     error_response,
     folders_in,
 )
-from fourgate.proxy._jsonrpc.message import Batch, Message, Send, is_json_rpc, object_at
+from fourgate.proxy._jsonrpc.message import Batch, Message, Send, is_json_rpc
 from fourgate.proxy._jsonrpc.pending import Pending, Request
 from fourgate.proxy._relay.actions import Action
 from fourgate.proxy._relay.drift.gate import Gate
@@ -98,9 +98,9 @@ class Relay:
         """Stop waiting for the response to a request of Fourgate's own."""
         self._state.asked_of_server.cancel(request.id)
 
-    def client_declared(self, capabilities: JsonObject) -> None:
-        """What the client can do, as it says in `initialize` or as is known some other way."""
-        self._gate.approvals.client_declared(capabilities)
+    def client_declared(self, greeting: JsonObject) -> None:
+        """What the client is and can do, in the form of the params of `initialize`."""
+        self._gate.approvals.client_declared(greeting)
 
     def client_left(self, *, reads_replies: bool) -> list[Action]:
         """No more will come from the client. It may or may not still be reading."""
@@ -209,7 +209,7 @@ class Relay:
         if method == "tools/list":
             return self._gate.on_list_reply(request.params)
         if method in ("initialize", "server/discover"):
-            self.client_declared(object_at(request.params, "capabilities"))
+            self.client_declared(request.params)
             return self._gate.show_greeting
         if method in TASK_REQUESTS:
             return self._calls.on_task_reply(method, request.params)

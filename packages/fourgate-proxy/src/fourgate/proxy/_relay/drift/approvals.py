@@ -12,16 +12,15 @@ from functools import partial
 
 from fourgate.core import FourgateError, Json, JsonObject
 from fourgate.proxy._jsonrpc.framing import without_params
-from fourgate.proxy._jsonrpc.mcp import CAPABILITIES_KEY
+from fourgate.proxy._jsonrpc.mcp import CAPABILITIES_KEY, CLIENT_KEY
 from fourgate.proxy._jsonrpc.message import Message, object_at
 from fourgate.proxy._relay.actions import UsePins
+from fourgate.proxy._relay.drift.dialog_text import dialog_text
 from fourgate.proxy._relay.outcome.states import Call
 from fourgate.proxy._relay.state import RelayState
 from fourgate.proxy.pins import Proposal, Warden
 
 ELICIT = "elicitation/create"
-# A person must be able to read all that they approve, and a client's dialog does not scroll.
-DIALOG_ROWS, DIALOG_COLUMNS = 24, 100
 # The calls behind a question wait this long. An answer that comes later still counts.
 ANSWER_SECONDS = 300.0
 
@@ -67,9 +66,12 @@ class Approvals:
         self._state, self._label, self._on_approved = state, label, on_approved
         self._questions: dict[str, _Question] = {}
         self._takes_requests = False
+        self._client_name: Json = None
 
-    def client_declared(self, capabilities: JsonObject) -> None:
-        self._takes_requests |= _has_forms(capabilities)
+    def client_declared(self, greeting: JsonObject) -> None:
+        if _has_forms(object_at(greeting, "capabilities")):
+            self._takes_requests = True
+            self._client_name = object_at(greeting, "clientInfo").get("name")
 
     def client_left(self) -> None:
         self._takes_requests = False
@@ -85,8 +87,10 @@ class Approvals:
             if proposal is None or (in_result and not _can_ask_in_result(call)):
                 return False
             question = self._questions[call.tool] = _Question(proposal, in_result)
-            wording = partial(_wording, self._label, proposal)
-            self._state.do(UsePins(wording, partial(self._ask, question)))
+            client = object_at(call.meta, CLIENT_KEY).get("name", self._client_name)
+            wording = partial(dialog_text, self._label, proposal, client)
+            # It needs no pins, but the search for a witness is too slow for the event loop.
+            self._state.do(UsePins(lambda _: wording(), partial(self._ask, question)))
         if question.stage is _Stage.ANSWER:
             return not question.in_result
         return question.stage in (_Stage.WORDING, _Stage.PINNING)
@@ -122,9 +126,8 @@ class Approvals:
         # A server that rewords a tool each time that it is listed must not get a dialog for each.
         return question.stage is _Stage.NOTHING and call.arrived > question.answered_at
 
-    def _ask(self, question: _Question, text: str) -> None:
-        rows = sum(1 + len(line) // DIALOG_COLUMNS for line in text.splitlines())
-        if question.stage is not _Stage.WORDING or rows > DIALOG_ROWS:
+    def _ask(self, question: _Question, text: str | None) -> None:
+        if question.stage is not _Stage.WORDING or text is None:
             question.stage = _Stage.REFUSED
             return
         question.params = {"message": text, "requestedSchema": _FORM}
@@ -170,12 +173,6 @@ def _can_ask_in_result(call: Call) -> bool:
     is_plain = call.request.params.keys().isdisjoint(("requestState", "inputResponses"))
     can_answer = "id" in call.request.body and not call.request.in_batch
     return is_plain and can_answer and _has_forms(object_at(call.meta, CAPABILITIES_KEY))
-
-
-def _wording(label: str, proposal: Proposal, _: Warden) -> str:
-    what = "is new" if proposal.pinned is None else "has changed since you trusted it"
-    heading = f"Fourgate is holding a call: the {proposal.title} of {label} {what}."
-    return "\n".join([heading, *map(str, proposal.describe())])
 
 
 def _pin(proposal: Proposal, warden: Warden) -> str | None:
