@@ -211,13 +211,14 @@ def test_a_change_to_a_variable_that_a_pack_reads_is_noticed_before_the_start(ri
     assert starts.run(MEMORY_FILE_PATH="relative.jsonl") == ("late", 2, [])
 
 
-@pytest.mark.parametrize("damage", [b"", b"[]", b'{"files": 1}'])
+@pytest.mark.parametrize("damage", [b"", b"[]", b'{"files": 1}', {"withheld": ["A_TOKEN"]}])
 def test_a_damaged_note_only_makes_the_start_late(rig, damage):
     starts = Starts(rig)
     starts.run()
     [note] = os.scandir(os.environ["FOURGATE_STATE_DIR"] + "/starts")
-    with open(note, "wb") as file:  # noqa: PTH123
-        file.write(damage)
+    if isinstance(damage, dict):
+        damage = json.dumps(json.loads(Path(note).read_bytes()) | damage).encode()
+    Path(note).write_bytes(damage)
     assert [starts.run()[:2] for _ in range(2)] == [("late", 0), ("early", 0)]
 
 

@@ -25,7 +25,7 @@ BUGS = {
         "from fourgate.proxy._runtime import log\n"
         "message.Message.forward = lambda self: self.replace(self.body)\n"
         "gate.Gate.screen = lambda *_: gate.Screening.ALLOW\n"
-        "log.Journal.write = lambda *_: None",
+        "log.LogWriter.write = lambda *_: None",
         ["changed bytes at the client", "held call at the server", "missing record"],
     ),
 }

@@ -16,6 +16,7 @@ import time
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from fourgate.system import start_server, state_dir
 
@@ -36,7 +37,7 @@ class EarlyStart:
         # With no note, or one that cannot be read, the server simply starts later.
         with suppress(OSError, ValueError, LookupError, TypeError, RuntimeError):
             note = json.loads(self._note_in(self._likely_state_dir).read_bytes())
-            still_holds = note["digest"] == _digest(note["files"], note["variables"])
+            still_holds = note["digest"] == _digest(note)
             if still_holds and all(map(_is_writable_file, note["written"])):
                 self._withheld = set(note["withheld"])
                 self._server = start_server(self._arguments[-note["words"] :], self._withheld)
@@ -70,11 +71,11 @@ class EarlyStart:
         """Remember that settings made from these files and variables are valid."""
         from fourgate.core import write_atomically
 
-        paths, names = sorted({*map(str, files)}), sorted(variables)
+        paths = sorted({*map(str, files)})
+        note = {"version": NOTE_VERSION, "words": len(launch), "withheld": sorted(withheld)}
+        note |= {"files": paths, "variables": sorted(variables), "written": [*map(str, written)]}
         with suppress(OSError):
-            note = {"version": NOTE_VERSION, "digest": _digest(paths, names), "words": len(launch)}
-            note |= {"files": paths, "variables": names, "written": [*map(str, written)]}
-            note |= {"withheld": sorted(withheld)}
+            note["digest"] = _digest(note)
             if any(_was_changed_since(Path(path), self._began_at) for path in paths):
                 return  # the digest may be of other contents than those that were checked
             folder = self._note_in(state_dir()).parent
@@ -131,10 +132,14 @@ def _is_writable_file(path: str) -> bool:
     return Path(path).is_file() and os.access(path, os.W_OK)
 
 
-def _digest(files: Sequence[str], variables: Sequence[str]) -> str:
-    """Raises OSError for a pipe, such as `<(...)` gives, since it cannot be read twice."""
-    digest = hashlib.sha256(json.dumps([os.environ.get(name) for name in variables]).encode())
-    for path in map(Path, files):
+def _digest(note: dict[str, Any]) -> str:
+    """Of the files and variables that a note names, and of the note, in case it gets damaged.
+
+    Raises OSError for a pipe, such as `<(...)` gives, since it cannot be read twice.
+    """
+    values = [os.environ.get(name) for name in note["variables"]]
+    digest = hashlib.sha256(json.dumps([note | {"digest": ""}, values], sort_keys=True).encode())
+    for path in map(Path, note["files"]):
         if path.exists() and not path.is_file():
             raise OSError(f"{path} is not a regular file")
         digest.update(hashlib.sha256(path.read_bytes()).digest() if path.is_file() else b"none")

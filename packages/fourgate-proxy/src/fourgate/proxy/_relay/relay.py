@@ -131,15 +131,14 @@ class Relay:
     @property
     def keeps_calls_waiting(self) -> bool:
         """Whether a check is running that an unsent call waits for, or that asks the server."""
-        return self.is_checking if self.unsent_calls else bool(self._calls.asking_server)
+        if self.unsent_calls:
+            return self.is_checking
+        return not self._calls.unjudged.keys().isdisjoint(self._calls.asking_server)
 
     @property
     def needs_server_input(self) -> bool:
         """Whether Fourgate may still have to send the server a call, or a read for a check."""
-        return bool(self.unsent_calls) or any(
-            call.reads_through_server and call.state is not State.AWAITING_INPUT
-            for call in self._calls.open
-        )
+        return bool(self.unsent_calls or self._calls.asking_server)
 
     @property
     def server_owes_client(self) -> bool:

@@ -65,7 +65,7 @@ class LifeCycle:
         )
         self.open: dict[Call, None] = {}  # every call that is not DONE
         self.unjudged: dict[Call, None] = {}  # ANSWERED or CHECKING
-        self.asking_server: set[Call] = set()  # those of them whose check reads through it
+        self.asking_server: set[Call] = set()  # sent, and their checks read through the server
         self._open_by_id: defaultdict[Hashable, dict[Call, None]] = defaultdict(dict)
 
     def advance(self) -> None:
@@ -105,6 +105,8 @@ class LifeCycle:
         self._retries.sent(call)
         self._rivals.sent(call)
         self._turns.sent(call)
+        if call.reads_through_server:
+            self.asking_server.add(call)
         if "id" in request.body:
             on_reply, on_lost = partial(self._replied, call), partial(self._lost, call)
             self._state.asked_of_server.add(
@@ -215,8 +217,6 @@ class LifeCycle:
     def _await_verdict(self, call: Call, state: State, reply: Reply) -> None:
         call.move_to(state)
         self.unjudged[call] = None
-        if call.reads_through_server:
-            self.asking_server.add(call)
         self._deliver_or_keep(call, reply)
 
     def _is_error_in_disguise(self, call: Call, result: Json) -> bool:
@@ -293,7 +293,6 @@ class LifeCycle:
         self._forget_id(call)
         self._queue.discard(call)
         self.unjudged.pop(call, None)
-        self.asking_server.discard(call)
         if outcome and call.sent_at is not None and call.is_protected:
             outcome = self._rivals.discount(call, outcome)
             call.outcome = call.turn.discount(outcome) if call.turn else outcome
@@ -326,6 +325,7 @@ class LifeCycle:
             self._deliver_or_keep(call, reply)
 
     def _make_room(self, call: Call) -> None:
+        self.asking_server.discard(call)
         self._watches.leave(call)
         self._turns.leave(call)
         self._rivals.leave(call)

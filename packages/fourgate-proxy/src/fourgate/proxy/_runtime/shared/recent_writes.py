@@ -53,9 +53,9 @@ class RecentWrites:
         try:
             entry = json.loads(path.read_bytes())
             status, age = WriteStatus(entry["status"]), time.time() - entry["timestamp"]
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except (FileNotFoundError, ValueError, KeyError, TypeError, OverflowError, RecursionError):
             return None
-        if age > DOUBT_SECONDS:
+        if not abs(age) <= DOUBT_SECONDS:  # the clock may have been set back
             return None
         if status is WriteStatus.UNDER_WAY:
             return None if self._presence.is_alive(entry.get("guard")) else WriteStatus.IN_DOUBT

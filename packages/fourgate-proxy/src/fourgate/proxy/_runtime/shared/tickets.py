@@ -6,12 +6,17 @@ overlapping resource. So turns are fair, and a call gets all its resources at on
 
 import hashlib
 import json
+import os
 from collections.abc import Hashable, Iterable
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from fourgate.core import Resource
 from fourgate.proxy._runtime.shared.presence import Presence, file_lock, make_private, remove
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
 
 VERSION = 1
 _NUMBERING_LOCK = "numbering.lock"
@@ -45,15 +50,15 @@ class Tickets:
             except TimeoutError:
                 return _NUMBERING_LOCK
         mine, ticket = self._own[owner]
-        for path in self._queue():
-            if path.name >= mine.name:
+        for name in self._queue():
+            if name >= mine.name:
                 break
-            if path.stem.endswith(self._presence.name) or not (other := _read(path)):
+            if self._presence.name in name or not (other := _read(path := self._folder / name)):
                 continue  # the relay keeps this guard's own calls apart
             if not self._presence.is_alive(other.guard):
                 remove(path)
             elif ticket.overlaps(other):
-                return path.name
+                return name
         return None
 
     def pass_over(self, name: str) -> None:
@@ -70,17 +75,21 @@ class Tickets:
         parents = (path[:steps] for path in resources for steps in range(1, len(path)))
         ticket = _Ticket(self._presence.name, _digests(resources), _digests({*parents}))
         document = json.dumps({"version": VERSION, **ticket._asdict()}, default=sorted)
-        with file_lock(self._folder / _NUMBERING_LOCK):
-            latest = [int(path.name[:15]) for path in self._queue()[-1:]]
+        with self._numbering_lock:
+            latest = [int(name[:15]) for name in self._queue()[-1:]]
             # A name is never used twice, so a waiter can tell a busy guard from a stuck one.
             self._last_number = max([self._last_number, *latest]) + 1
             path = self._folder / f"{self._last_number:015}-{ticket.guard}.json"
             path.write_text(document, encoding="ascii")
         return path, ticket
 
-    def _queue(self) -> list[Path]:
-        tickets = (path for path in self._folder.iterdir() if path.name[:15].isdecimal())
-        return sorted(tickets, key=lambda path: path.name)
+    @cached_property
+    def _numbering_lock(self) -> "BaseFileLock":
+        return file_lock(self._folder / _NUMBERING_LOCK)
+
+    def _queue(self) -> list[str]:
+        names = os.listdir(self._folder)  # noqa: PTH208 - it is quicker, and every write comes here
+        return sorted(name for name in names if name[:15].isdecimal())
 
 
 def _read(path: Path) -> _Ticket | None:
@@ -91,7 +100,7 @@ def _read(path: Path) -> _Ticket | None:
         )
     except (FileNotFoundError, PermissionError):  # its turn has just ended
         return None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         # It was written before ours was numbered, so its guard died in the middle of writing it.
         remove(path)
         return None
