@@ -13,6 +13,7 @@ import anyio
 from fourgate.proxy._transports.pipes import call_from_thread, start_thread
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 # A worker that finishes no job in this time has stalled.
 STALL_SECONDS = 5.0
@@ -41,7 +42,7 @@ class Worker:
         self.unfinished += 1
         self._jobs.put((work, then))
 
-    def submit_or(self, work: Callable[[], T], then: Callable[[T], None], otherwise: T) -> None:
+    def submit_or(self, work: Callable[[], T], then: Callable[[T | U], None], otherwise: U) -> None:
         """Like `submit`, for a job that a call waits for. In a stall, `then` gets `otherwise`."""
         if self._stalled:
             self._loop.call_soon(then, otherwise)
