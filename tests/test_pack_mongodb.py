@@ -263,3 +263,25 @@ def test_it_signs_in_as_the_server_does_unless_it_has_its_own_address(running, s
     with checked("mongodb", *running, FOURGATE_MONGODB_URL=url_of(port, "reader:secret")) as pack:
         assert pack.call("create-collection", ITEMS) == "unknown readback_unauthorized"
         assert "secret" not in repr((pack.outcome.trace, pack.contracts))
+
+
+def test_an_upsert_starts_from_the_one_choice_that_its_filter_leaves(pack, shop):
+    upsert = {"filter": {"n": {"$in": [5]}}, "update": {"$inc": {"n": 1}}, "upsert": True}
+    assert pack.call("update-many", ITEMS | upsert) == PASS
+    assert shop.items.find_one()["n"] == 6
+
+
+def test_a_change_of_type_that_the_reply_counts_must_show(pack, shop):
+    shop.items.insert_one({"n": 1})
+    as_decimal, as_long = (
+        ITEMS | {"update": {"$set": {"n": {kind: "1"}}}}
+        for kind in ("$numberDecimal", "$numberLong")
+    )
+    assert pack.call("update-many", as_decimal) == PASS
+    assert pack.swallow("update-many", as_long) == "unknown effect_unclear"
+
+
+def test_a_compound_id_that_the_server_reorders_is_not_missing(pack, shop):
+    inserted = ITEMS | {"documents": [{"_id": {"b": 1, "2": 2}}]}
+    assert pack.call("insert-many", inserted) == "unknown effect_unclear"
+    assert [*shop.items.find_one()["_id"]] == ["2", "b"]

@@ -278,3 +278,12 @@ def test_json_documents_against_a_stand_in_for_the_module():
         with redis_server("--url", url) as running, checked("redis", *running) as pack:
             pack.assert_each_is_caught(calls("first"), calls("second"))
         fake.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("older", "sent"), [("007", 7), ("1e3", 1000), ("1.50", 1.5), ("0.10000000000000000001", 0.1)]
+)
+def test_an_older_text_with_the_same_amount_is_not_the_number_sent(pack, redis, older, sent):
+    assert pack.call("set", {"key": "k", "value": sent}) == PASS
+    redis.set("k", older)
+    assert pack.swallow("set", {"key": "k", "value": sent}) == "fail field_mismatch"

@@ -182,3 +182,9 @@ def test_spellings_of_one_repository_are_one_resource(repo):
     paths = [f"{repo.folder}{end}" for end in ("", "/.", "/.git")]
     found = [resources_of(contract, {"repo_path": path}, ()) for path in paths]
     assert found == [{repo.folder.resolve().parts}] * 3
+
+
+def test_a_branch_may_be_made_by_its_full_name(repo):
+    named = {"branch_name": "refs/heads/full"}
+    assert repo.check("git_create_branch", **named) == MISSING
+    assert repo.check("git_create_branch", ["branch", "full"], **named) == PASS

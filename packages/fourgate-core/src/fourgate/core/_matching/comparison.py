@@ -3,14 +3,11 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain, repeat
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
-from fourgate.core._files.decimals import loads_exactly
 from fourgate.core._files.json_files import Json
 from fourgate.core._matching.agreement import DIFFERENT, SAME, UNCLEAR, Agreement
 from fourgate.core._matching.instants import compare_instants, instant_in, may_be_one_instant
@@ -20,6 +17,19 @@ from fourgate.core._matching.numbers import (
     compare_amounts,
     is_number,
     is_own_spelling,
+    may_be_one_amount,
+)
+from fourgate.core._matching.spellings import items_in, may_be_respelled, without_escapes
+from fourgate.core._matching.structure import (
+    Compare,
+    cell_by_cell,
+    items_of,
+    json_values,
+    loosely,
+    member_by_member,
+    shapes_of,
+    throughout,
+    weakest,
 )
 from fourgate.core._matching.tokens import find_tokens
 
@@ -38,7 +48,6 @@ Match: TypeAlias = Literal[
     "json",
     "cells",
 ]
-_Compare: TypeAlias = Callable[[Json, Json], Agreement]
 
 # A rewritten item can be found only by trying it against each item of the other list.
 _MOST_PAIRS_TRIED = 10_000
@@ -62,7 +71,8 @@ class Comparison:
 
     def holds(self, sent: Json, stored: Json) -> bool:
         """Whether `compare` would say SAME. This is quicker, as it seeks no explanation."""
-        same = _Comparer(self, explains=False).compare(sent, stored) is SAME
+        explains = self.match == "excludes"  # which holds only if nothing explains an item
+        same = _Comparer(self, explains=explains).compare(sent, stored) is SAME
         return same and not self.is_blind(sent, stored)
 
     def is_vacuous(self, sent: Json) -> bool:
@@ -75,16 +85,21 @@ class Comparison:
         if self.match == "contains" and isinstance(stored, str) and not isinstance(sent, str):
             # ["a", "b"] may well be what "a,b" holds, and 42 what "see 42" does.
             comparer = _Comparer(self, explains=False)
-            spelled = all(comparer.contains(str(item), stored) for item in _items(sent))
+            spelled = all(comparer.contains(str(item), stored) for item in items_of(sent))
             return spelled and comparer.item(sent, stored) is not SAME
+        if self.match in ("set", "contains") and isinstance(stored, list):
+            return (shapes_of(sent), shapes_of(stored)) == (
+                {None},
+                {dict},
+            )  # the path lacks `*.name`
         if self.match != "excludes":
             return False
         if isinstance(stored, str):
-            return not all(isinstance(item, str) and item.strip() for item in _items(sent))
-        if isinstance(stored, dict) or not _shapes(stored) <= _shapes(sent):
+            return not all(isinstance(item, str) and item.strip() for item in items_of(sent))
+        if isinstance(stored, dict) or not shapes_of(stored) <= shapes_of(sent):
             return True
-        asked = {key for item in _items(sent) if isinstance(item, dict) for key in item}
-        return any(isinstance(item, dict) and not asked <= item.keys() for item in _items(stored))
+        asked = {key for item in items_of(sent) if isinstance(item, dict) for key in item}
+        return any(isinstance(item, dict) and not asked <= item.keys() for item in items_of(stored))
 
 
 class _Comparer:
@@ -96,51 +111,81 @@ class _Comparer:
     def compare(self, sent: Json, stored: Json) -> Agreement:
         match self._how.match:
             case "exact":
-                return _throughout(sent, stored, self._identical)
+                return throughout(sent, stored, self._identical)
             case "equivalent":
-                return _throughout(sent, stored, self._equivalent)
+                same = throughout(sent, stored, self._equivalent)
+                return same or self._but_for_members(sent, stored, is_item=False)
             case "set":
-                sent, stored = _items(sent), _items(stored)
-                kept = _all(self._found(sent, stored, self.item))
-                added = self._found(stored, sent, lambda mine, theirs: self.item(theirs, mine))
-                return kept and min(kept, _all(added))
+                return self._same_set(sent, stored) or self._same_set_in_a_text(sent, stored)
             case "contains":
                 return self.contains(sent, stored)
             case "excludes":
-                return self._has_any(sent, stored).opposite
+                return self._excludes(sent, stored)
             case "words":
                 return self._same_words(sent, stored)
             case "number" | "instant":
-                return _throughout(sent, stored, self._same_quantity)
+                return throughout(sent, stored, self._same_quantity)
             case "json":
                 return self._same_json(sent, stored)
             case "cells":
-                return _all(self._same_cell(*pair) for pair in _cell_by_cell(sent, stored))
+                return weakest(self._same_cell(*pair) for pair in cell_by_cell(sent, stored))
 
     def item(self, sent: Json, stored: Json) -> Agreement:
-        return _throughout(
-            sent, stored, self._identical if self._how.verbatim else self._equivalent
-        )
+        if self._how.verbatim:
+            return throughout(sent, stored, self._identical)
+        same = throughout(sent, stored, self._equivalent)
+        return same or self._but_for_members(sent, stored, is_item=True)
 
     def contains(self, sent: Json, stored: Json) -> Agreement:
         if isinstance(stored, list):
-            return _all(self._listed(_items(sent), stored))
+            return weakest(self._listed(items_of(sent), stored))
         if isinstance(sent, dict) and isinstance(stored, dict):
             has_keys = Agreement.of(sent.keys() <= stored.keys())
-            return has_keys and _all(self.item(sent[key], stored[key]) for key in sent)
+            return has_keys and weakest(self.item(sent[key], stored[key]) for key in sent)
+        if isinstance(sent, str) and isinstance(stored, dict) and self._explains:
+            return UNCLEAR if self._words.document_hides(sent, stored) else DIFFERENT
         if not (isinstance(sent, str) and isinstance(stored, str)):
             return self.item(sent, stored)
         if self._how.verbatim:
             return find_tokens(self._cased(sent), self._cased(stored))
         found = find_tokens(self._plain(sent), self._plain(stored))
-        if found is DIFFERENT and self._explains and self._words.markup_hides(sent, stored):
-            return UNCLEAR
-        return found
+        if found is not DIFFERENT or not self._explains:
+            return found
+        unescaped_or_unwrapped = {without_escapes(stored), " ".join(stored.split())} - {stored}
+        is_there = any(
+            find_tokens(self._plain(sent), self._plain(text)) for text in unescaped_or_unwrapped
+        )
+        return UNCLEAR if is_there or self._words.markup_hides(sent, stored) else DIFFERENT
+
+    def _excludes(self, sent: Json, stored: Json) -> Agreement:
+        absent = self._has_any(sent, stored).opposite
+        if absent is not SAME or self._how.verbatim or self._how.ignore_case:
+            return absent
+        # Many systems take "bug" for their "Bug", so that one may be what was to go.
+        caseless = _Comparer(replace(self._how, ignore_case=True), explains=False)
+        return max(caseless.compare(sent, stored), UNCLEAR)
+
+    def _same_set(self, sent: Json, stored: Json) -> Agreement:
+        sent, stored = items_of(sent), items_of(stored)
+        kept = weakest(self._found(sent, stored, self.item))
+        added = self._found(stored, sent, lambda mine, theirs: self.item(theirs, mine))
+        return kept and min(kept, weakest(added))
+
+    def _same_set_in_a_text(self, sent: Json, stored: Json) -> Agreement:
+        if self._how.verbatim or not (isinstance(sent, str) or isinstance(stored, str)):
+            return DIFFERENT
+        lists = (items_in(each) if isinstance(each, str) else each for each in (sent, stored))
+        return min(self._same_set(*lists), UNCLEAR)
+
+    def _but_for_members(self, sent: Json, stored: Json, *, is_item: bool) -> Agreement:
+        if not (self._explains and isinstance(sent, list | dict)):
+            return DIFFERENT
+        return min(loosely(sent, stored, self._equivalent, is_item=is_item), UNCLEAR)
 
     def _has_any(self, sent: Json, stored: Json) -> Agreement:
         if isinstance(stored, str):
-            return max((self.contains(item, stored) for item in _items(sent)), default=DIFFERENT)
-        return max(self._listed(_items(sent), _items(stored)), default=DIFFERENT)
+            return max((self.contains(item, stored) for item in items_of(sent)), default=DIFFERENT)
+        return max(self._listed(items_of(sent), items_of(stored)), default=DIFFERENT)
 
     def _identical(self, sent: Json, stored: Json) -> Agreement:
         if isinstance(sent, str) and isinstance(stored, str):
@@ -171,12 +216,14 @@ class _Comparer:
         return (
             self._same_json(sent, stored) is not DIFFERENT
             or may_be_one_instant(sent, stored)
+            or may_be_one_amount(sent, stored)
+            or may_be_respelled(sent, stored)
             or self._words.markup_explains(sent, stored)
         )
 
     def _same_json(self, sent: Json, stored: Json) -> Agreement:
-        pairs = ((a, b) for a in _json_values(sent) for b in _json_values(stored))
-        return max(_throughout(a, b, self._identical) for a, b in pairs)
+        pairs = ((a, b) for a in json_values(sent) for b in json_values(stored))
+        return max(throughout(a, b, self._identical) for a, b in pairs)
 
     def _same_cell(self, sent: Json, stored: Json) -> Agreement:
         if sent in (None, "") and stored in (None, ""):
@@ -187,13 +234,13 @@ class _Comparer:
         return max(agreement, UNCLEAR) if is_interpreted else agreement
 
     def _same_words(self, sent: Json, stored: Json) -> Agreement:
-        if _throughout(sent, stored, self._identical) is SAME:
+        if throughout(sent, stored, self._identical) is SAME:
             return SAME
         if (agreement := self._words.compare(sent, stored)) is not None:
             return agreement
         if isinstance(sent, str) and stored and isinstance(stored, dict | list):
             return UNCLEAR  # perhaps a document of a kind that is not known here
-        return _members(sent, stored, self._same_words)
+        return member_by_member(sent, stored, self._same_words)
 
     def _same_quantity(self, sent: Json, stored: Json) -> Agreement:
         if self._identical(sent, stored) is SAME:
@@ -228,7 +275,7 @@ class _Comparer:
             trimmed = [{key: item[key] for key in keys} for item in objects] if keys else among
             yield from self._found(group, trimmed, self.item)
 
-    def _found(self, wanted: list[Json], among: list[Json], same: _Compare) -> Iterator[Agreement]:
+    def _found(self, wanted: list[Json], among: list[Json], same: Compare) -> Iterator[Agreement]:
         """An answer for each wanted item; in long lists, for only the first of those not found."""
         # Equivalent values share a bucket, which keeps long lists linear.
         buckets: defaultdict[Hashable, dict[str, Json]] = defaultdict(dict)
@@ -252,53 +299,3 @@ class _Comparer:
         if (number := as_decimal(value)) is not None:
             return number
         return self._meaning(value) if isinstance(value, str) else repr(value)
-
-
-def _all(answers: Iterable[Agreement]) -> Agreement:
-    """The weakest of the answers. It stops at the first difference."""
-    weakest = SAME
-    for answer in answers:
-        if (weakest := min(weakest, answer)) is DIFFERENT:
-            break
-    return weakest
-
-
-def _throughout(sent: Json, stored: Json, leaves: _Compare) -> Agreement:
-    """Whether the two have the same structure, with `leaves` deciding the values in it."""
-    if isinstance(sent, list | dict) and type(sent) is type(stored):
-        return _members(sent, stored, lambda a, b: _throughout(a, b, leaves))
-    return leaves(sent, stored)
-
-
-def _members(sent: Json, stored: Json, same: _Compare) -> Agreement:
-    if isinstance(sent, list) and isinstance(stored, list) and len(sent) == len(stored):
-        return _all(map(same, sent, stored))
-    if isinstance(sent, dict) and isinstance(stored, dict) and sent.keys() == stored.keys():
-        return _all(same(sent[key], stored[key]) for key in sent)
-    return DIFFERENT
-
-
-def _cell_by_cell(sent: Json, stored: Json) -> Iterator[tuple[Json, Json]]:
-    """Each cell of a grid with the one in its place, which is None beyond the other's edge."""
-    for row, kept in zip(_items(sent), chain(_items(stored), repeat(None)), strict=False):
-        yield from zip(_items(row), chain(_items(kept), repeat(None)), strict=False)
-
-
-def _json_values(value: Json) -> Iterator[Json]:
-    """The value itself and, if it is a text that holds JSON, what it holds."""
-    yield value
-    if isinstance(value, str):
-        with suppress(ValueError, RecursionError):
-            yield loads_exactly(value)
-
-
-def _items(value: Json) -> list[Json]:
-    if value is None:
-        return []
-    return value if isinstance(value, list) else [value]
-
-
-def _shapes(value: Json) -> set[type | None]:
-    """Which of lists, objects and plain values the items are. A null fits anywhere."""
-    items = (item for item in _items(value) if item is not None)
-    return {type(item) if isinstance(item, list | dict) else None for item in items}

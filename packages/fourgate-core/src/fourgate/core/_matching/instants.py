@@ -11,12 +11,14 @@ from fourgate.core._matching.agreement import DIFFERENT, SAME, UNCLEAR, Agreemen
 from fourgate.core._matching.numbers import as_decimal, is_within
 
 _ISO = re.compile(
-    r"(\d{4}-\d\d-\d\d[Tt ]\d\d:\d\d)(?:(:\d\d)(?:\.(\d+))?)?"
-    r"(?: ?([Zz]|UTC|GMT|[+-]\d\d(?::?\d\d)?))?",
+    r"(\d{4}[-/]\d\d[-/]\d\d[Tt ]\d\d:\d\d|\d{8}T\d{6}(?!:))(?:(:\d\d)(?:[.,](\d+))?)?"
+    # Go and Java write the zone's name after its offset.
+    r"(?: ?([Zz]|UTC|GMT|[+-]\d\d(?::?\d\d)?)(?: [A-Z]{3,5}|\[[\w/+-]+\])?)?",
     re.ASCII,
 )
 # As in mail and HTTP headers.
 _DATED = re.compile(r"(?:\w{3}, )?\d\d? \w{3} \d{4} \d\d:\d\d:\d\d (?:GMT|UTC|[+-]\d{4})", re.ASCII)
+_DOT_NET = re.compile(r"/Date\((\d{1,14})(?:[+-]\d{4})?\)/", re.ASCII)
 _DAY = re.compile(r"\d{4}-\d\d-\d\d", re.ASCII)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # As seconds since 1970 this is the year 5138, so a larger count is of milliseconds.
@@ -47,8 +49,10 @@ def instant_in(text: str) -> Instant | None:
         if match := _ISO.fullmatch(text):
             minute, second, fraction, zone = match.groups("")
             zone = "Z" if zone.isalpha() else zone
-            time = datetime.fromisoformat(f"{minute}{second}{zone}".upper())
+            time = datetime.fromisoformat(f"{minute}{second}{zone}".upper().replace("/", "-"))
             return Instant(time, fraction.rstrip("0"))
+        if match := _DOT_NET.fullmatch(text):
+            return _since_1970(Decimal(match[1]).scaleb(-3))
         if _DATED.fullmatch(text):
             from email.utils import parsedate_to_datetime
 
@@ -70,7 +74,10 @@ def compare_instants(sent: Json, stored: Json, zone: Json, tolerance: float) -> 
         agreement = _compare(first, second, _zone_named(zone), tolerance)
         # A system that is given only a day picks a time of its own, such as 23:59:59.
         is_on_the_day = sent == second.time.date().isoformat()
-        return max(agreement, UNCLEAR) if is_on_the_day else agreement
+        # Some systems answer in UTC without saying so, or say it in another field.
+        in_utc = second._replace(time=second.time.replace(tzinfo=second.time.tzinfo or UTC))
+        may_be_utc = zone is not None and _compare(first, in_utc, _zone_named(zone), tolerance)
+        return max(agreement, UNCLEAR) if is_on_the_day or may_be_utc else agreement
     # Digits in a notation that is not known here may still be the same moment.
     return UNCLEAR if all(re.search(r"\d", str(each)) for each in (sent, stored)) else DIFFERENT
 
@@ -104,13 +111,17 @@ def _instant(value: Json) -> Instant | None:
     """Like `instant_in`, but also a day alone, and seconds or milliseconds since 1970."""
     count = as_decimal(value)
     if count is not None and count.is_finite() and 0 <= count < _MOST_SECONDS * 1000:
-        whole, part = divmod(count if count < _MOST_SECONDS else count.scaleb(-3), 1)
-        fraction = f"{part:.28f}".partition(".")[2].rstrip("0")
-        return Instant(_EPOCH + timedelta(seconds=int(whole)), fraction)
+        return _since_1970(count if count < _MOST_SECONDS else count.scaleb(-3))
     if not isinstance(value, str):
         return None
     text = value.strip()
     return instant_in(f"{text}T00:00" if _DAY.fullmatch(text) else text)
+
+
+def _since_1970(seconds: Decimal) -> Instant:
+    whole, part = divmod(seconds, 1)
+    fraction = f"{part:.28f}".partition(".")[2].rstrip("0")
+    return Instant(_EPOCH + timedelta(seconds=int(whole)), fraction)
 
 
 def _zone_named(name: Json) -> tzinfo | None:

@@ -4,29 +4,49 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache
-from html import unescape
+from html import escape, unescape
 from html.parser import HTMLParser
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import unquote
 
+from fourgate.core._matching.spellings import INVISIBLE
 from fourgate.core._matching.tokens import TOKEN
+from fourgate.core._matching.wiki import wiki_as_markdown
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
-_INLINE = "a abbr b code del em font i ins kbd mark s small span strike strong sub sup tt u"
-_BLOCKS = (
-    "article blockquote body dd details div dl dt figcaption figure h1 h2 h3 h4 h5 h6 head html "
-    "ol pre section summary table tbody tfoot thead ul"
+# Reading Markdown costs some 10 microseconds a character, and cannot be interrupted.
+MAX_MARKDOWN = 200_000
+
+_INLINE = (
+    "a abbr at b cite code del em emoji font i ins kbd mark s small span strike strong sub sup "
+    "time tt u"
 )
-_MAY_STAY_OPEN = "br hr img input li meta p td th tr"
+_BLOCKS = (
+    "article blockquote body caption center colgroup dd details div dl dt figcaption figure footer "
+    "h1 h2 h3 h4 h5 h6 head header html html-blob main o:p ol pre section summary table tbody "
+    "tfoot thead ul"
+)
+_MAY_STAY_OPEN = "br col hr img input li meta p td th tr"
 _INLINE_TAGS, _OPEN_TAGS = {*_INLINE.split()}, {*_MAY_STAY_OPEN.split()}
 _TAGS = _INLINE_TAGS | _OPEN_TAGS | {*_BLOCKS.split()}
 _ATTRIBUTE = r"""\s+(?:[\w:-]+=(?:"[^"<]*"|'[^'<]*'|[^\s"'<>]+)|checked|disabled|open)"""
-_TAG_OR_BRACKET = re.compile(rf"<(?:/?(\w+)(?:{_ATTRIBUTE})*+\s*/?>)?")
+_TAG_OR_BRACKET = re.compile(rf"<(?:/?([\w:-]++)(?:{_ATTRIBUTE})*+\s*/?>)?")
+_CONFLUENCE = ("ac:", "ri:")  # how the tags of its macros and links begin
+_ADDED_BY_CONFLUENCE = ("ac:schema-version", "ac:macro-id", "ac:local-id", "ri:version-at-save")
+_CDATA = re.compile(r"<!\[CDATA\[((?:(?!\]\]>|<!\[CDATA\[).)*+)\]\]>", re.DOTALL)
+# Mail services make a whole page of a text, and add these to it.
+_PAGE = re.compile(r"\s*<(?:!doctype )?html\b", re.IGNORECASE)
+_NOT_SHOWN = re.compile(
+    r"<style\b[^<>]*>(?:[^<]|<!--)*+</style>|<!(?:--|doctype)[^<>]*>", re.IGNORECASE
+)
+# A browser reads the `&copy` of `?a=1&copy=2` as a sign, and that is damage.
+_BARE_AMPERSAND = re.compile(r"&(?!#?\w{1,32};)")
 
 _CHAT_LINK = re.compile(r"<((?:https?://|mailto:|tel:)[^\s<>|\"]+)(?:\|([^<>]*))?>")
-_CHAT_NAME = re.compile(r"<([#@])\w+\|([^<>]+)>|<!(here|channel|everyone)>")
+_CHAT_NAME = re.compile(r"<([#@])\w+\|([^<>]+)>|<!(here|channel|everyone)(?:\|@?\w+)?>")
+_CHAT_FENCE = re.compile(r"```(?![\w+#-]*+\s*?$)", re.MULTILINE)  # code begins on the same line
 _CHAT_STRIKE = re.compile(r"(?<![\w~])~([^\s~][^~\n]*+)(?<!\s)~(?![\w~])")
 _MAY_BE_MARKDOWN = re.compile(r"[*_~`\[\\|]|^\s{0,3}(?:[-+>#=]|\d+[.)])", re.MULTILINE)
 _LIST_NUMBER = re.compile(r"^[ \t>*+-]*+\d++[.)](?=\s)", re.MULTILINE)
@@ -46,28 +66,34 @@ class Reading(NamedTuple):
     # The tokens without bullets, list numbers and the like, which only some notations keep.
     essentials: tuple[str, ...]
     links: tuple[str, ...] = ()  # the targets that the words do not show
+    code: tuple[str, ...] = ()  # the lines of its code blocks, with their indentation
 
 
-def read_plain(text: str, links: tuple[str, ...] = ()) -> Reading:
-    text = unicodedata.normalize("NFC", text)
+def read_plain(text: str) -> Reading:
+    text = unicodedata.normalize("NFC", INVISIBLE.sub("", text))
     text = _PAIRED_SIGNS.sub(lambda pair: f"{_soft(pair[1])}{pair[2]}{_soft(pair[1])}", text)
     found = _TOKEN.findall(_LAYOUT.sub(lambda layout: _soft(layout[0]), text))
     essentials = tuple(token for token in found if token[0] != _SOFT)
-    return Reading(tuple(token.lstrip(_SOFT) or token for token in found), essentials, links)
+    return Reading(tuple(token.lstrip(_SOFT) or token for token in found), essentials)
 
 
 def read_html(html: str) -> Reading:
-    closed = {name.lower() for name in re.findall(r"</(\w+)", html)}
+    if _PAGE.match(html):
+        html = _NOT_SHOWN.sub("", html)
+    html = _BARE_AMPERSAND.sub("&amp;", _CDATA.sub(lambda data: escape(data[1]), html))
+    closed = {name.lower() for name in re.findall(r"</([\w:-]+)", html)}
     tags = _TAGS & (closed | _OPEN_TAGS)
 
     def escaped_unless_a_tag(found: re.Match[str]) -> str:
         # `List<String>` and "the <b> tag" are words, and losing them is damage.
-        return found[0] if (found[1] or "").lower() in tags else f"&lt;{found[0][1:]}"
+        name = (found[1] or "").lower()
+        return found[0] if name in tags or name.startswith(_CONFLUENCE) else f"&lt;{found[0][1:]}"
 
     reader = _HtmlReader()
     reader.feed(_TAG_OR_BRACKET.sub(escaped_unless_a_tag, html))
     reader.close()
-    return read_plain("".join(reader.parts), tuple(reader.links))
+    code = tuple(line.rstrip() for line in "".join(reader.code).splitlines() if line.strip())
+    return read_plain("".join(reader.parts))._replace(links=tuple(reader.links), code=code)
 
 
 def readings_of(text: str) -> Iterator[Reading]:
@@ -80,8 +106,18 @@ def readings_of(text: str) -> Iterator[Reading]:
             yield read_html(html)
         if _MAY_BE_MARKDOWN.search(text):
             yield read_html(_rendered(_CHAT_STRIKE.sub(r"<s>\1</s>", html)))
+        if (converted := wiki_as_markdown(text)) != text:
+            yield read_html(_rendered(converted))
+        if (converted := _CHAT_FENCE.sub("\n```\n", html)) != html:
+            yield read_html(_rendered(without_entities(converted)))
     except ValueError:  # an entity with thousands of digits, so this is no markup
         return
+
+
+def is_too_long(value: object) -> bool:
+    """Whether this is a text that may be Markdown, and that is too long to be read as that."""
+    is_long = isinstance(value, str) and len(value) > MAX_MARKDOWN
+    return is_long and _MAY_BE_MARKDOWN.search(str(value)) is not None
 
 
 def has_blocks(text: str) -> bool:
@@ -126,11 +162,15 @@ class _HtmlReader(HTMLParser):
         super().__init__()
         self.parts: list[str] = []
         self.links: list[str] = []
+        self.code: list[str] = []
+        self._in_code = self._in_parameter = False
         self._next_numbers: list[int | None] = []  # for each open list; None if it has bullets
         self._link: tuple[str, int] | None = None  # its target, and where its label begins
 
     def handle_data(self, data: str) -> None:
-        self.parts.append(data)
+        self.parts.append(_soft(data) if self._in_parameter else data)
+        if self._in_code:
+            self.code.append(data)
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         given = {name: value or "" for name, value in attrs}
@@ -142,22 +182,37 @@ class _HtmlReader(HTMLParser):
             case "img":
                 self.parts.append(f"{given.get('alt', '')} ")
                 self.links.append(unquote(given.get("src", "")))
-            case "ul":
-                self._next_numbers.append(None)
-            case "ol":
-                start = given.get("start", "")[:9]
-                self._next_numbers.append(int(start) if start.isdecimal() else 1)
-            case "li" if self._next_numbers and (number := self._next_numbers[-1]) is not None:
-                self.parts.append(_soft(f"{number}."))
-                self._next_numbers[-1] = number + 1
-            case "li":
-                self.parts.append("\N{BULLET}")
+            case "ul" | "ol" | "li":
+                self._start_in_a_list(tag, given.get("start", "")[:9])
             case "blockquote":
                 self.parts.append(_soft(">"))
+            case "pre" | "ac:plain-text-body":
+                self._in_code = True
+                self.code.append("\n")
+            case "emoji":
+                self.parts.append(given.get("alt", ""))
+            case "ac:parameter":
+                self._in_parameter = True
+            case _ if tag.startswith(_CONFLUENCE):
+                kept = (value for name, value in given.items() if name not in _ADDED_BY_CONFLUENCE)
+                self.parts.append(_soft(" ".join(kept)))
+
+    def _start_in_a_list(self, tag: str, start: str) -> None:
+        if tag == "ul":
+            self._next_numbers.append(None)
+        elif tag == "ol":
+            self._next_numbers.append(int(start) if start.isdecimal() else 1)
+        elif self._next_numbers and (number := self._next_numbers[-1]) is not None:
+            self.parts.append(_soft(f"{number}."))
+            self._next_numbers[-1] = number + 1
+        else:
+            self.parts.append("\N{BULLET}")
 
     def handle_endtag(self, tag: str) -> None:
         if tag not in _INLINE_TAGS:
             self.parts.append("\n")
+        self._in_parameter = False
+        self._in_code &= tag not in ("pre", "ac:plain-text-body")
         if tag in ("ol", "ul") and self._next_numbers:
             self._next_numbers.pop()
         if tag == "a" and self._link:

@@ -1,6 +1,7 @@
 """Numbers, compared as decimals and never as floats."""
 
 import re
+import struct
 import unicodedata
 from contextlib import suppress
 from decimal import MAX_EMAX, MIN_EMIN, ROUND_UP, Context, Decimal, InvalidOperation
@@ -79,13 +80,51 @@ def compare_amounts(sent: Json, stored: Json, tolerance: float) -> Agreement:
     close = [is_within(a, b, tolerance) for a in first.values for b in second.values]
     if close[0] and first.unit == second.unit:
         return SAME
-    return UNCLEAR if any(close) or are_one_float(sent, stored) else DIFFERENT
+    is_respelled = are_one_float(sent, stored) or _is_single_float(first, second)
+    return UNCLEAR if any(close) or is_respelled or _may_be_converted(first, second) else DIFFERENT
+
+
+def may_be_one_amount(sent: Json, stored: Json) -> bool:
+    """Whether the stored value is the amount sent, as a spreadsheet or a database shows it."""
+    # Leading zeros and a plus make a code or a phone number, which is no amount.
+    if any(isinstance(each, str) and re.match(r"\s*(?:\+|-?0\d)", each) for each in (sent, stored)):
+        return False
+    first, second = _amount(sent), _amount(stored)
+    if first is None or second is None:
+        return False
+    keeps_unit = first.unit == second.unit or (not first.unit and _is_currency(second.unit))
+    return keeps_unit and (first.values[0] == second.values[0] or _is_single_float(first, second))
+
+
+def _is_currency(unit: str) -> bool:
+    return any(unicodedata.category(sign) == "Sc" for sign in unit)
+
+
+def _is_single_float(sent: _Amount, stored: _Amount) -> bool:
+    """Whether a 32-bit float kept every digit sent, and shows 0.1 as 0.10000000149011612."""
+    number = sent.values[0]
+    if not number.is_finite() or len(number.as_tuple().digits) > 6 or abs(number.adjusted()) > 6:
+        return False
+    [single] = struct.unpack("f", struct.pack("f", number))
+    return Decimal(repr(single)) == stored.values[0]
+
+
+def _may_be_converted(first: _Amount, second: _Amount) -> bool:
+    """Whether a unit explains the difference, as in 50% and 0.5, 5k and 5000, or (5) and -5."""
+    units, one, other = first.unit + second.unit, first.values[0], second.values[0]
+    if first.unit == second.unit:
+        return False
+    if "(" in units:
+        return one == other.copy_negate()
+    powers = (2,) if "%" in units else (3, 6, 9) * any(map(str.isalpha, units))
+    pairs = ((one, other), (other, one))
+    return any(_SUBTRACTION.scaleb(a, power) == b for power in powers for a, b in pairs)
 
 
 def _amount(value: Json) -> _Amount | None:
     if not isinstance(value, str):
         return None if (number := as_decimal(value)) is None else _Amount([number])
-    text = unicodedata.normalize("NFKC", value).replace("\N{MINUS SIGN}", "-").strip()
+    text = re.sub("[\N{MINUS SIGN}\N{EN DASH}]", "-", unicodedata.normalize("NFKC", value)).strip()
     # NFKC makes wide digits plain, as it should, but it would also turn a power into a digit.
     if len(text) > _MAX_LENGTH or any(unicodedata.category(each) == "No" for each in value):
         return None

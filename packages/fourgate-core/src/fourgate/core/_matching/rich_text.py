@@ -8,12 +8,13 @@ import re
 from html import escape
 
 from fourgate.core._files.json_files import Json, JsonObject
-from fourgate.core._matching.paths import look_up
+from fourgate.core._matching.paths import look_up, values_at
 
 _KIND_KEYS = ("type", "nodeType", "_type")
 _TEXT_PATHS = ("plain_text", "text", "text.content", "value", "insert", "attrs.text")
 _CHILD_KEYS = ("content", "children", "elements", "rich_text", "blocks", "ops", "root", "text")
 _LINK_PATHS = ("href", "url", "text.link.url", "attrs.url", "data.uri", "attributes.link")
+_STRIKE_PATHS = ("annotations.strikethrough", "style.strike", "attributes.strike", "strikethrough")
 _INLINE_KINDS = ("", "text", "span", "link", "hyperlink", "mention", "emoji", "inlinecard")
 _TAGS = {
     "orderedlist": "ol",
@@ -21,6 +22,8 @@ _TAGS = {
     "listitem": "li",
     "bulletedlistitem": "li",
     "numberedlistitem": "li",
+    "codeblock": "pre",
+    "richtextpreformatted": "pre",
     "blockquote": "blockquote",
     "quote": "blockquote",
 }
@@ -51,6 +54,10 @@ def _html(node: Json) -> str:
     inner = _html(_children(node)) if text is None else escape(text)
     if link:
         inner = f'<a href="{escape(link)}">{inner or escape(link)}</a>'
+    if _is_struck_out(node):
+        inner = f"<s>{inner}</s>"
+    if kind == "mention":
+        inner = f"<at>{inner}</at>"
     if kind in _INLINE_KINDS and (text is not None or link):
         return inner
     tag = _TAGS.get(kind, "div")
@@ -63,9 +70,13 @@ def _children(node: JsonObject) -> list[Json]:
     return [node[key] for key in keys if isinstance(node.get(key), dict | list)]
 
 
+def _is_struck_out(node: JsonObject) -> bool:
+    is_flagged = any(look_up(node, path) is True for path in _STRIKE_PATHS)
+    return is_flagged or "strike" in values_at(node, "marks.*.type")
+
+
 def _link(node: JsonObject) -> str | None:
-    marks = node["marks"] if isinstance(node.get("marks"), list) else []
-    marked = (_first_text(mark, ("attrs.href",)) for mark in marks)
+    marked = (href for href in values_at(node, "marks.*.attrs.href") if isinstance(href, str))
     return _first_text(node, _LINK_PATHS) or next(filter(None, marked), None)
 
 

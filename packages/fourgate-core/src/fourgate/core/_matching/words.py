@@ -3,29 +3,45 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from itertools import product
+from itertools import product, starmap
 
 from fourgate.core._files.decimals import loads_exactly
 from fourgate.core._files.json_files import Json
 from fourgate.core._matching.agreement import DIFFERENT, SAME, UNCLEAR, Agreement
+from fourgate.core._matching.damage import (
+    code_is_reindented,
+    is_cut_off,
+    lost_indentation,
+    lost_literal_signs,
+    marks_differ,
+    ticks_differ,
+)
 from fourgate.core._matching.markup import (
     Reading,
-    has_blocks,
+    is_too_long,
     read_html,
     readings_of,
-    without_entities,
 )
 from fourgate.core._matching.numbers import is_number
 from fourgate.core._matching.rich_text import as_html
 
+_EMOJI = "(?:[\u2190-\u2bff\U0001f000-\U0001faff][\ufe0f\u200d]*)+"
+_EMOJI_CODE = r"(?<!\w)(?::[a-z0-9+][a-z0-9_+-]*:)+"
+_NAMED_IN_CHAT = r"<[@#]\w+\|[^<>]+>"
+_MENTION = (
+    r"<[@#][A-Z0-9]+\|?>|<!subteam\^[^<>]+>"  # Slack
+    r"|<at\b[^<>]*>[^<>]*</at>|\[~[\w:.@-]+\]"  # Teams and rich text; Jira
+)
 # What a service puts in place of something that was sent, and what that may have been.
 _STAND_INS = (
-    (re.compile(r"(?<!\w):[a-z+][a-z0-9_+-]*:"), "[\u2600-\u27bf\U0001f000-\U0001faff]\ufe0f?"),
-    (re.compile(r"<[@#][A-Z0-9]+>"), r"(?<!\w)[@#]\w+(?:[.-]\w+)*"),
-    (re.compile("[\u2018\u2019\u201c\u201d]"), "['\"]"),
+    (_EMOJI_CODE, _EMOJI),
+    (_EMOJI, _EMOJI_CODE),
+    (_MENTION, rf"{_NAMED_IN_CHAT}|(?<!\w)[@#]\w+(?:[.-]\w+)*"),
+    (_NAMED_IN_CHAT, r"<[@#]\w+>"),
+    ("[\u2018\u2019\u201c\u201d]", "['\"]"),
+    ("[\u2013\u2014]", "-+"),
+    ("\u2026", r"\.\.\."),
 )
-# Markdown reads the asterisks of 2*3*4 as emphasis, and shows 234.
-_PRODUCT = re.compile(r"[0-9A-Za-z)]\*+[0-9A-Za-z(]")
 
 
 class Words:
@@ -37,20 +53,27 @@ class Words:
 
     def compare(self, sent: Json, stored: Json) -> Agreement | None:
         """The `words` match, or None if either value is neither a text nor a document."""
+        if is_too_long(sent) or is_too_long(stored):
+            return DIFFERENT if is_cut_off(_as_text(sent), _as_text(stored)) else UNCLEAR
         firsts, seconds = self._readings(sent), self._readings(stored)
         if not (firsts and seconds):
             return None
+        sent, stored = _as_text(sent), _as_text(stored)
+        if ticks_differ(sent, stored) or code_is_reindented(firsts, seconds):
+            return DIFFERENT
         agreement, plain = max((_agree(a, b), a is firsts[0]) for a, b in product(firsts, seconds))
-        if agreement is SAME and not plain and _products(sent) > _products(stored):
-            return UNCLEAR
         if agreement is DIFFERENT and self._agree_but_for_stand_ins(sent, stored, _agree):
             return UNCLEAR
+        lost_signs = not plain and lost_literal_signs(sent, stored)
+        if lost_signs or marks_differ(sent, stored) or lost_indentation(sent, stored):
+            return min(agreement, UNCLEAR)
         return agreement
 
     def markup_explains(self, sent: Json, stored: Json) -> bool:
         """Whether the two differ in markup, and in nothing else."""
         if isinstance(sent, str) and isinstance(stored, str):
-            return not _is_cut_off(sent, stored) and self._explains(sent, stored, _agree)
+            is_damaged = is_cut_off(sent, stored) or ticks_differ(sent, stored)
+            return not is_damaged and self._explains(sent, stored, _agree)
         text, document = (sent, stored) if isinstance(sent, str) else (stored, sent)
         is_converted = isinstance(text, str) and as_html(document) is not None
         return is_converted and bool(self.compare(sent, stored))
@@ -59,26 +82,31 @@ class Words:
         """Whether `stored` has the words of `sent` inside it, in other markup."""
         return self._explains(sent, stored, _is_inside)
 
+    def document_hides(self, sent: str, stored: Json) -> bool:
+        """Whether `stored` is a rich-text document with the words of `sent` inside it."""
+        return any(starmap(_is_inside, product(self._readings(sent), self._readings(stored))))
+
     def _explains(
         self, sent: str, stored: str, agree: Callable[[Reading, Reading], Agreement]
     ) -> bool:
-        pairs = product(self._readings(sent), self._readings(stored))
-        as_they_stand, *in_markup = (agree(first, second) for first, second in pairs)
-        if as_they_stand is SAME:  # they differ in white space only, which is no markup
+        if is_too_long(sent) or is_too_long(stored):
+            return True
+        firsts, seconds = self._readings(sent), self._readings(stored)
+        if agree(firsts[0], seconds[0]) is SAME:  # white space alone is no markup
             return False
-        found = as_they_stand or any(in_markup)
+        found = any(agree(first, second) for first, second in product(firsts, seconds))
         explained = found or self._agree_but_for_stand_ins(sent, stored, agree)
-        return bool(explained) and not _lost_indentation(sent, stored)
+        return explained and not (
+            lost_indentation(sent, stored) or code_is_reindented(firsts, seconds)
+        )
 
     def _agree_but_for_stand_ins(
-        self, sent: Json, stored: Json, agree: Callable[[Reading, Reading], Agreement]
+        self, sent: str, stored: str, agree: Callable[[Reading, Reading], Agreement]
     ) -> bool:
-        if not (isinstance(sent, str) and isinstance(stored, str)):
-            return False
         texts = [sent, stored]
         for stand_in, original in _STAND_INS:
-            if len(stand_in.findall(stored)) > len(stand_in.findall(sent)):
-                texts = [re.sub(f"{stand_in.pattern}|{original}", "\ufffc", each) for each in texts]
+            if len(re.findall(stand_in, stored)) > len(re.findall(stand_in, sent)):
+                texts = [re.sub(f"{stand_in}|{original}", "\ufffc", each) for each in texts]
         changed = texts != [sent, stored]
         return changed and any(agree(a, b) for a, b in product(*map(self._readings, texts)))
 
@@ -87,7 +115,8 @@ class Words:
             value = repr(value) if is_number(value) else ""
         if isinstance(value, str):
             if value not in self._read:
-                self._read[value] = self._cased([*readings_of(value), *_document_in(value)])
+                document = [read_html(html)] if (html := _document_as_html(value)) else []
+                self._read[value] = self._cased([*readings_of(value), *document])
             return self._read[value]
         if isinstance(value, list) and all(isinstance(each, str) for each in value):
             # The pieces of one text, which may be its runs or its paragraphs.
@@ -101,12 +130,12 @@ class Words:
         return [Reading(*(tuple(map(str.lower, part)) for part in each)) for each in readings]
 
 
-def _document_in(text: str) -> list[Reading]:
+def _document_as_html(text: str) -> str | None:
     """Editors often store their document as JSON inside a text."""
     if re.match(r'\s*\{\s*"(?:type"\s*:\s*"doc|ops|root|blocks)"', text):
         with suppress(ValueError, RecursionError):
-            return [read_html(html)] if (html := as_html(loads_exactly(text))) else []
-    return []
+            return as_html(loads_exactly(text))
+    return None
 
 
 def _agree(sent: Reading, stored: Reading) -> Agreement:
@@ -118,10 +147,15 @@ def _agree(sent: Reading, stored: Reading) -> Agreement:
 
 def _links_kept(sent: Sequence[str], stored: Sequence[str]) -> Agreement:
     """A service may add links of its own, and a plain rendering shows none."""
-    remaining = iter(stored)
-    if all(link in remaining for link in sent):
+    remaining = (link.rstrip("/") for link in stored)
+    if all(link.rstrip("/") in remaining for link in sent):
         return SAME
-    return DIFFERENT if stored else UNCLEAR
+    # Mail and calendar services lead a link through an address of their own.
+    led_to = (re.sub(r"^[^?]*\?(?:q|url)=([^&]*).*", r"\1", link) for link in stored)
+    is_redirected = all(link.partition("&")[0] in led_to for link in sent) and any(
+        re.search(r"\?(?:q|url)=http", link) for link in stored
+    )
+    return UNCLEAR if is_redirected or not stored else DIFFERENT
 
 
 def _is_inside(sent: Reading, stored: Reading) -> Agreement:
@@ -133,18 +167,10 @@ def _is_inside(sent: Reading, stored: Reading) -> Agreement:
     return UNCLEAR if inside(sent.essentials, stored.essentials) else DIFFERENT
 
 
-def _products(value: Json) -> int:
-    return len(_PRODUCT.findall(value.replace("\\", ""))) if isinstance(value, str) else 0
-
-
-def _is_cut_off(sent: str, stored: str) -> bool:
-    """The usual damage to a long text, which is plain to see without the cost of parsing it."""
-    rest = re.sub(r"<[^<>]*>|&#?\w+;", "", sent[len(stored) :])
-    return sent.startswith(stored) and any(map(str.isalpha, rest))
-
-
-def _lost_indentation(sent: str, stored: str) -> bool:
-    if has_blocks(stored) and not has_blocks(sent):
-        return False
-    before, after = ({*without_entities(text).strip().splitlines()} for text in (sent, stored))
-    return bool({line.lstrip() for line in before - after if line.strip()} & after)
+def _as_text(value: Json) -> str:
+    """Any value that has readings, in a form in which its markup can be searched for."""
+    if isinstance(value, str):
+        return _document_as_html(value) or value
+    if isinstance(value, list) and all(isinstance(each, str) for each in value):
+        return "".join(value)
+    return repr(value) if is_number(value) else as_html(value) or ""

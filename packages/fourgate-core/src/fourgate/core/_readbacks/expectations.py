@@ -33,6 +33,9 @@ class ExpectedField(Spec):
             raise fault("tolerance", 'goes with "match": "number" or "instant".')
         if self.zone and self.match != "instant":
             raise fault("zone", 'goes with "match": "instant".')
+        if self.zone and ("/" in self.zone or self.zone == "UTC"):
+            advice = f'For a fixed zone, give that selector "default": "{self.zone}".'
+            raise fault("zone", f"is the name of an extracted value. {advice}")
         return self
 
 

@@ -9,7 +9,7 @@ from pydantic import Field, model_validator
 from fourgate.core._files.json_files import Json
 from fourgate.core._files.models import fault
 from fourgate.core._matching.comparison import Comparison, Match
-from fourgate.core._readbacks.answers import is_blank, is_marked_deleted, reports_error
+from fourgate.core._readbacks.answers import is_blank, may_be_deleted, reports_error
 from fourgate.core._readbacks.base import Readback, Values
 from fourgate.core._readbacks.expectations import Expectation, NameOrExpectedField
 from fourgate.core._results.outcomes import Failed, Mismatch, Outcome, Passed, Trace, Unknown
@@ -93,7 +93,7 @@ class RecordReadback(Readback):
             return Unknown(Reason.READBACK_UNCONFIRMED)
         if self.expect == "exists":
             return Passed()
-        if is_marked_deleted(record):
+        if may_be_deleted(record):
             return Unknown(Reason.READBACK_UNCONFIRMED)
         return Failed(Reason.RECORD_PRESENT)
 

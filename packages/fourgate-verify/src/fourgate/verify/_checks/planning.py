@@ -20,7 +20,7 @@ from fourgate.core import (
     Unknown,
 )
 from fourgate.verify._checks.probes import Probe
-from fourgate.verify._checks.removals import EarlierRemovals
+from fourgate.verify._checks.removals import EarlierRemovals, RemovedKinds
 from fourgate.verify._checks.reply_ids import Claim, claims_of
 from fourgate.verify._checks.threads import in_thread, in_thread_if_large
 
@@ -33,10 +33,15 @@ class Plan(NamedTuple):
 
 
 async def plan_in_time(
-    contract: Contract, arguments: Json, response: JsonObject, context: CallContext, deadline: float
+    contract: Contract,
+    arguments: Json,
+    response: JsonObject,
+    context: CallContext,
+    removed: RemovedKinds,
+    deadline: float,
 ) -> Plan:
     """Raises Doubt."""
-    plan = partial(_plan, contract, arguments, response, context)
+    plan = partial(_plan, contract, arguments, response, context, removed)
     selectors = [*contract.extract.values(), *contract.errors]
     is_slow = any(each.parse or each.replace for each in selectors) or any(
         isinstance(earlier, Failed) for earlier in context.before
@@ -46,12 +51,22 @@ async def plan_in_time(
     raise Doubt(Reason.SELECTOR_TIMEOUT)
 
 
-def _plan(contract: Contract, arguments: Json, response: JsonObject, context: CallContext) -> Plan:
+def _plan(
+    contract: Contract,
+    arguments: Json,
+    response: JsonObject,
+    context: CallContext,
+    removed: RemovedKinds,
+) -> Plan:
     contract.conditions_hold(arguments)  # raises if it is not known that the contract applies
     if contract.shows_error(response):
         failed = Failed(Reason.ERROR_AS_SUCCESS)
         return Plan([Probe(contract.check, {}, None, failed, final=True)], [])
-    removals = cache(partial(EarlierRemovals, context.earlier_writes))
+    removals = cache(
+        lambda: EarlierRemovals(
+            context.earlier_writes, of_another_kind=removed.besides(contract.check)
+        )
+    )
     probes, extracted = [], []
     for item in contract.items(arguments):
         earlier = _state_before(contract, item, context)

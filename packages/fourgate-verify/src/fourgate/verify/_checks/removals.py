@@ -1,7 +1,8 @@
 """Whether an earlier call of the session explains why a delete found nothing to remove.
 
 Deleting a person may also delete their relations, and deleting a folder deletes its files. A later
-delete of those is then no lie. It is known by naming everything that the earlier delete named.
+delete of those is then no lie. It is known by naming everything that the earlier delete named,
+or by coming after a delete of another kind of record, as a project's tasks share no id with it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,17 +14,38 @@ from fourgate.core import (
     EarlierWrite,
     Failed,
     Json,
+    Passed,
+    Readback,
     RecordReadback,
     Sources,
     Values,
     dumps_exactly,
 )
+from fourgate.verify._checks.probes import Probe
+from fourgate.verify._checks.reply_ids import address_of
+
+
+class RemovedKinds:
+    """The kinds of record of which one has been seen to go. A kind is a read-back's address."""
+
+    def __init__(self) -> None:
+        self._kinds: frozenset[bytes] = frozenset()  # replaced whole, as other threads read it
+
+    def note(self, check: Readback, probes: Sequence[Probe]) -> None:
+        if getattr(check, "expect", None) == "absent" and any(
+            isinstance(probe.outcome, Passed) for probe in probes
+        ):
+            self._kinds |= {address_of(check, "where")}
+
+    def besides(self, check: Readback) -> bool:
+        return bool(self._kinds - {address_of(check, "where")})
 
 
 class EarlierRemovals:
     """What the session's earlier writes may have removed, each as the values that named it."""
 
-    def __init__(self, writes: Sequence[EarlierWrite]) -> None:
+    def __init__(self, writes: Sequence[EarlierWrite], *, of_another_kind: bool) -> None:
+        self._of_another_kind = of_another_kind
         self._by_one_name: dict[str | None, list[set[str]]] = {}
         for names in (names for write in writes for names in _removed_by(write)):
             self._by_one_name.setdefault(min(names, default=None), []).append(names)
@@ -35,7 +57,9 @@ class EarlierRemovals:
             return False
         named = {name for value in values.values() for each in _items(value) for name in _up(each)}
         candidates = (self._by_one_name.get(name, ()) for name in (None, *named))
-        return any(names <= named for listed in candidates for names in listed)
+        return self._of_another_kind or any(
+            names <= named for listed in candidates for names in listed
+        )
 
 
 def _removed_by(write: EarlierWrite) -> Iterator[set[str]]:

@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fourgate.core import Contract, Json, RecordReadback, Sources, Values, VerifierCommand
+from fourgate.core import Contract, Json, Readback, RecordReadback, Sources, Values, VerifierCommand
 
 MAX_REMEMBERED = 10_000
 _NO_PART_OF_THE_ADDRESS = {
@@ -29,12 +29,17 @@ class Claim(NamedTuple):
     replaced: "Claim | None" = None  # the claim that stands again if this one proves false
 
 
+def address_of(check: Readback, *left_out: str) -> bytes:
+    """The same for all read-backs that look in one place, whatever they expect to find."""
+    return _digest(check.model_dump(exclude={*_NO_PART_OF_THE_ADDRESS, *left_out}))
+
+
 def claims_of(contract: Contract, items: Sequence[tuple[Sources, Values]]) -> Iterator[Claim]:
     """One for each item of a call, if the contract takes the record's id from the reply."""
     ids = [name for name in contract.record_ids if contract.extract[name].source == "result"]
     if not (ids and items):
         return
-    address = _digest(contract.check.model_dump(exclude=_NO_PART_OF_THE_ADDRESS))
+    address = address_of(contract.check)
     # A repeated call may rightly get the same id. Where it may not, no two calls count as one.
     is_unique = contract.check.ids_are_always_new
     arguments = os.urandom(12) if is_unique else _digest(items[0][0].arguments)

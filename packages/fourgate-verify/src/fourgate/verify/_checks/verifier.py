@@ -25,6 +25,7 @@ from fourgate.core import (
 from fourgate.verify._checks.attempt import Connections, ReadAttempt
 from fourgate.verify._checks.planning import plan_in_time
 from fourgate.verify._checks.probes import Probe, read_all, too_slow, verdict_of
+from fourgate.verify._checks.removals import RemovedKinds
 from fourgate.verify._checks.reply_ids import ReplyIds
 from fourgate.verify._checks.retry import Schedule, read_until_sure
 
@@ -42,6 +43,7 @@ class Verifier:
         self._environ = environ
         self._connections = Connections()
         self._reply_ids = ReplyIds()
+        self._removed = RemovedKinds()
 
     async def __aenter__(self) -> Self:
         return self
@@ -94,7 +96,9 @@ class Verifier:
         deadline = await self._deadline(contract, contract.timeout_ms, limit_ms)
         reply = {"result": {}} if response is None else response
         try:
-            probes, claims = await plan_in_time(contract, arguments, reply, context, deadline)
+            probes, claims = await plan_in_time(
+                contract, arguments, reply, context, self._removed, deadline
+            )
         except Doubt as doubt:
             return doubt.outcome
         if contract.settle_ms and not once:
@@ -104,6 +108,7 @@ class Verifier:
         # Noted before the reads, so that of two calls with one id the later is the one in doubt.
         admitted = [claim for claim in claims if self._reply_ids.admit(claim)]
         outcome = await self._read(probes, contract.check, schedule, deadline, context)
+        self._removed.note(contract.check, probes)
         failed = {probe.position for probe in probes if isinstance(probe.outcome, Failed)}
         for claim in admitted:
             if claim.position in failed:

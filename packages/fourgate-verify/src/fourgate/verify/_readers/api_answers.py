@@ -13,6 +13,7 @@ from fourgate.core import (
     RecordReadback,
     Trace,
     Values,
+    is_partial,
 )
 from fourgate.verify._checks.threads import in_thread_if_large
 from fourgate.verify._readers.web import Answer
@@ -27,11 +28,18 @@ async def judge_answer(
     if missing and answer.status != 429:
         return _traced(readback.judge_missing(), answer, body)
     if answer.status == 200 and (isinstance(body, dict) or (isinstance(body, list) and body)):
-        paged = _NEXT_PAGE.search(answer.headers.get("link", "")) is not None
-        judge = partial(readback.judge, body, values, paged=paged)
+        judge = partial(readback.judge, body, values, paged=_is_one_page(answer, body))
         outcome = await in_thread_if_large(judge, body, values)
         return _traced(outcome, answer, body)
     raise doubt_about(answer, body)
+
+
+def _is_one_page(answer: Answer, body: Json) -> bool:
+    """Whether the headers say that more follows, in a link or as `X-Total-Count` and its like."""
+    notes = {name.lower().removeprefix("x-"): value for name, value in answer.headers.items()}
+    if _NEXT_PAGE.search(notes.get("link", "")):
+        return True
+    return isinstance(body, list) and is_partial(notes, "list", body, is_search=True)
 
 
 def doubt_about(answer: Answer, body: Json) -> Doubt:

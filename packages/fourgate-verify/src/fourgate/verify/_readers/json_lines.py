@@ -19,11 +19,11 @@ from fourgate.core import (
 # Below this size, parsing every line takes a few milliseconds, and also finds a broken one.
 LARGE = MIB // 4
 _VALUE = rb'\s*+:\s*+(?:"([^"\\]*+)"|("(?:[^"\\]++|\\.)*+"|-?\d[\d.eE+-]*+))'
-# A name that JSON spells in one way only can be searched for as it is. That is some twenty times
+# A name that JSON spells in one way only can be searched for as it is. That is some ten times
 # quicker than a table of all the names, which a large batch or any other name needs.
 _ONE_SPELLING = re.compile(rb"[A-Za-z][A-Za-z0-9 _.,:@-]*")
 _ESCAPED_ASCII = re.compile(rb"\\u00(?:2[0cdeCDE]|3[0-9aA]|[4-7])")
-_MOST_SEARCHES = 10
+_MOST_SEARCHES = 3
 
 
 def parse_lines(data: bytes) -> list[Json]:
@@ -37,7 +37,9 @@ class LinesByValue:
     def __init__(self, data: bytes, key: str, template: str) -> None:
         self._data, self._key, self._template = data, key, template
         self._searches_left = 0 if _ESCAPED_ASCII.search(data) else _MOST_SEARCHES
-        self._table: dict[bytes, list[int]] | None = None
+        # Each value's first place, and its others. A list for each would take twice as long.
+        self._first: dict[bytes, int] | None = None
+        self._others: defaultdict[bytes, list[int]] = defaultdict(list)
         self._lock = threading.Lock()
 
     @classmethod
@@ -62,21 +64,22 @@ class LinesByValue:
 
     def _places(self, value: bytes) -> list[int]:
         with self._lock:
-            if self._searches_left and self._table is None and _ONE_SPELLING.fullmatch(value):
+            if self._searches_left and self._first is None and _ONE_SPELLING.fullmatch(value):
                 self._searches_left -= 1
                 return [
                     found.start() for found in re.finditer(re.escape(b'"%s"' % value), self._data)
                 ]
-            if self._table is None:
-                self._table = self._places_by_value()
-            return self._table.get(value, [])
+            if self._first is None:
+                self._first = self._first_places()
+            return [self._first[value], *self._others[value]] if value in self._first else []
 
-    def _places_by_value(self) -> dict[bytes, list[int]]:
-        places = defaultdict(list)
+    def _first_places(self) -> dict[bytes, int]:
+        first: dict[bytes, int] = {}
         for found in re.finditer(b'"%s"%s' % (self._key.encode(), _VALUE), self._data):
             plain = found[1] if found[2] is None else _bytes("{v}", {"v": loads_exactly(found[2])})
-            places[plain].append(found.start())
-        return places
+            if first.setdefault(plain, place := found.start()) != place:
+                self._others[plain].append(place)
+        return first
 
 
 def _bytes(template: str, values: Values) -> bytes:

@@ -30,6 +30,7 @@ from fourgate.core import (
     blocks_of,
     dumps_exactly,
     fill,
+    is_partial,
     loads_exactly,
     look_up,
     names_in,
@@ -42,6 +43,13 @@ from fourgate.verify._checks.threads import in_thread_if_large
 _REFUSAL = re.compile(
     r"\W*(?:error\b|failed to|unable to|could not|cannot|no such\b|no [\w ]{1,40} found"
     r"|[^\n]{0,100}\b(?:not found|does not exist|doesn't exist|(?:no|0) (?:results|matches)))",
+    re.IGNORECASE,
+)
+# What else an error may say that it has not found: none of these is the record.
+_OTHER_THINGS = r"tool|method|session|token|credentials?|api key|command|module"
+_OTHER_THING_MISSING = re.compile(
+    rf"\b({_OTHER_THINGS})(?: [^\s:]+)? (?:was )?(?:not found|does not exist)"
+    rf"|\b(?:unknown|no such) ({_OTHER_THINGS})\b",
     re.IGNORECASE,
 )
 
@@ -131,7 +139,7 @@ class McpReadback(DocumentReadback):
             # The tool asked a question or started a task. Asking again would only do so again.
             raise LastingDoubt(Reason.READBACK_INCOMPLETE)
         document = _document_in(result, texts)
-        paged = bool(result.get("nextCursor")) or any(map(says_it_is_cut, texts))
+        paged = is_partial(result, "content", []) or any(map(says_it_is_cut, texts))
         words = _lone_text(document)
         if words and self.decode and (data := _data_in(words)) is not None:
             document, words = data, None
@@ -148,8 +156,11 @@ class McpReadback(DocumentReadback):
         return _Answer(Index(self, document, paged=paged), refuses, says_missing)
 
     def _says_missing(self, texts: list[str]) -> bool:
-        said = "\n".join(texts).lower()
-        return self.missing_text is not None and self.missing_text.lower() in said
+        said, wanted = "\n".join(texts).lower(), (self.missing_text or "").lower()
+        if not wanted or wanted not in said:
+            return False
+        other = _OTHER_THING_MISSING.search(said)
+        return other is None or (other[1] or other[2]) in f"{wanted} {self.tool.lower()}"
 
 
 def _document_in(result: JsonObject, texts: list[str]) -> Json:

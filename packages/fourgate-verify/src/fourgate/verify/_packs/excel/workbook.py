@@ -22,6 +22,8 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
 from fourgate.core import MIB, JsonObject, LastingDoubt, Reason
 from fourgate.verify._packs.excel.cells import (
+    LAST_ROW,
+    MAX_CELLS,
     WHOLE_SHEET,
     Area,
     Day,
@@ -38,8 +40,8 @@ MAX_PARSED = 24 * MIB
 
 _MILLISECONDS_A_DAY = 86_400_000
 _ROWS_BEGIN = re.compile(rb"<(?:\w+:)?sheetData\s*>")
-_ROW = re.compile(rb"""<(?:\w+:)?row(?=[\s/>])(?:[^>]*?\sr=["'](\d+))?""")
-_ARRAY = re.compile(rb'''t="array"[^>]*?ref="([A-Z\d:]+)"|ref="([A-Z\d:]+)" t="array"''')
+_ROW = re.compile(rb"""<(?:\w+:)?row(?=[\s/>])(?:[^<>]*?\sr=["'](\d+))?""")
+_ARRAY = re.compile(rb'''t="array"[^<>]{0,200}?ref="([A-Z\d:]+)"|ref="([A-Z\d:]+)" t="array"''')
 
 
 class Missing(Exception):
@@ -237,6 +239,8 @@ class Sheet:
         numbers, offsets, number = [], [], 0
         for row in _ROW.finditer(self._xml, self._begin, self._end):
             number = int(row[1]) if row[1] else number + 1
+            if len(numbers) == LAST_ROW:
+                raise LastingDoubt(Reason.READBACK_TOO_LARGE)
             numbers.append(number)
             offsets.append(row.start())
         return numbers, [*offsets, self._end]
@@ -272,10 +276,12 @@ class Sheet:
 
     def values(self, area: Area = WHOLE_SHEET) -> Grid:
         found = {place: self._value(cell) for place, cell in self._elements(area).items()}
-        for spill in self.arrays:
-            if spill.overlaps(area):
-                filled = (p for p in spill.places() if p != spill.corner and area.covers(p))
-                found |= dict.fromkeys(filled, Unsaid.SPILLED)
+        spills = [spill for spill in self.arrays if spill.overlaps(area)]
+        if sum(len(spill.rows) * len(spill.columns) for spill in spills) > MAX_CELLS:
+            raise LastingDoubt(Reason.READBACK_TOO_LARGE)
+        for spill in spills:
+            filled = (p for p in spill.places() if p != spill.corner and area.covers(p))
+            found |= dict.fromkeys(filled, Unsaid.SPILLED)
         return {place: value for place, value in found.items() if value not in (None, "")}
 
     def styles(self, area: Area) -> dict[Place, JsonObject]:

@@ -157,7 +157,11 @@ class CreateBranch(Operation):
         bases = ["HEAD"]
         if self._values.get("base"):
             bases = [kind + self._text("base") for kind in ("", "refs/heads/", "refs/remotes/")]
-        return self._git.commits(f"refs/heads/{self._text('branch')}", *bases)
+        name = self._text("branch")
+        # Given a full name, git puts it below refs/heads/ once more, and libraries do not.
+        names = (f"refs/heads/{name}", f"refs/heads/{name.removeprefix('refs/heads/')}")
+        as_given, as_full_name, *found = self._git.commits(*names, *bases)
+        return [as_given or as_full_name, *found]
 
 
 class Checkout(Operation):

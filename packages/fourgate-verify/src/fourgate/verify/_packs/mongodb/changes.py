@@ -117,6 +117,10 @@ class InsertMany(CollectionWrite[tuple[bool, NewestIds]]):
         sent = [d | {"_id": made[at]} if at in made else d for at, d in enumerate(self.documents)]
         stored = by_id(target, (document["_id"] for document in sent))
         if absent := [each for each in sent if identity(each["_id"]) not in stored]:
+            # JavaScript moves keys of digits to the front, which makes a compound id another one.
+            keys = (key for each in absent if isinstance(each["_id"], dict) for key in each["_id"])
+            if any(map(str.isdecimal, keys)):
+                return Unknown(Reason.EFFECT_UNCLEAR)
             return _verdict_on_absent(target, absent)
         pairs = ((each, stored[identity(each["_id"])]) for each in sent)
         mismatches = [
@@ -214,7 +218,10 @@ class UpdateMany(FilteredWrite):
         # Another program may have counted too, or have changed which documents match.
         if wrong and (self.adds_up or reply.fields.get("matchedCount") != len(matched)):
             return Unknown(Reason.EFFECT_UNCLEAR)
-        if not wrong and len(pairs) < len(matched):  # some have gone since
+        # The reply counts a change that does not show, such as one of a number's type.
+        is_unseen = reply.fields.get("modifiedCount") and all(repr(o) == repr(n) for o, n in pairs)
+        has_lost_some = len(pairs) < len(matched)
+        if not wrong and (has_lost_some or (is_unseen and is_complete)):
             return Unknown(Reason.EFFECT_UNCLEAR)
         return verdict_on(wrong) if wrong or is_complete else Unknown(Reason.READBACK_TOO_LARGE)
 

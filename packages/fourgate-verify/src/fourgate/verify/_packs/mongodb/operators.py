@@ -209,3 +209,5 @@ def _equalities(query: Document) -> Iterator[tuple[str, Any]]:
             yield path, condition
         elif "$eq" in condition:
             yield path, condition["$eq"]
+        elif isinstance(choices := condition.get("$in"), list) and len(choices) == 1:
+            yield from _equalities({path: choices[0]})

@@ -3,7 +3,7 @@
 import json
 import struct
 from abc import abstractmethod
-from decimal import Decimal, InvalidOperation
+from decimal import Decimal
 from typing import Any
 
 from pydantic import Field
@@ -24,16 +24,17 @@ def is_stored_as(sent: Json, stored: bytes) -> bool:
     """Whether these bytes are the value. The server respells numbers, and objects even in text."""
     if isinstance(sent, str) and sent.encode() == stored:
         return True
+    if type(sent) is int and stored == b"%d" % sent:
+        return True
     try:
         if isinstance(sent, bool):
             return stored in (str(sent).encode(), b"%d" % sent)
-        if isinstance(sent, int):
-            return sent == Decimal(stored.decode())
-        if isinstance(sent, float):
-            return sent == float(stored)
+        if isinstance(sent, int | float):  # "007" and "1e3" are older texts, and no number sent
+            spellings = {repr(sent), repr(float(sent)), *([f"{sent:.0f}"] if sent % 1 == 0 else [])}
+            return stored.decode() in spellings and sent == type(sent)(Decimal(stored.decode()))
         wanted = exact_json(sent if isinstance(sent, str) else json.dumps(sent))
         return isinstance(wanted, dict) and wanted == exact_json(stored)
-    except (ValueError, InvalidOperation):
+    except (ValueError, ArithmeticError):
         return False
 
 
@@ -43,7 +44,7 @@ def exact_json(text: str | bytes) -> Json:
     def number(digits: str) -> tuple[Decimal]:
         return (Decimal(digits),)
 
-    return json.loads(text, parse_int=number, parse_float=number, parse_constant=str)
+    return json.loads(text, parse_int=number, parse_float=number, parse_constant=str.encode)
 
 
 def shown(stored: bytes) -> str:
