@@ -236,7 +236,8 @@ class Sheet:
     @cached_property
     def _row_starts(self) -> tuple[list[int], list[int]]:
         """Each row's number, and where it begins; after those, where the last one ends."""
-        numbers, offsets, number = [], [], 0
+        numbers: list[int] = []
+        offsets, number = [], 0
         for row in _ROW.finditer(self._xml, self._begin, self._end):
             number = int(row[1]) if row[1] else number + 1
             if len(numbers) == LAST_ROW:
