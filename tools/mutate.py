@@ -1,5 +1,6 @@
 """Run mutmut on a scratch copy of the code that decides verdicts, and show what survives."""
 
+import argparse
 import json
 import os
 import re
@@ -11,21 +12,32 @@ from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-CORE = ROOT / "packages/fourgate-core"
+PACKAGES = [ROOT / "packages/fourgate-core", ROOT / "packages/fourgate-verify"]
+# Below src/fourgate: the comparison, the rules of evidence, and the gate's policy.
 MODULES = [
-    *("comparison", "contracts", "drift/policy", "edits", "expectations", "paths", "runtime"),
-    *("search_readbacks", "templates", "urls"),
+    *("core/_matching/*", "core/_contracts/unchanged", "core/_contracts/conditions"),
+    *(f"core/_readbacks/{name}" for name in ("answers", "document", "expectations", "record")),
+    *("verify/_checks/removals", "verify/_checks/reply_ids", "verify/_readers/mcp"),
+    "core/drift/_policy",
+]
+# The quick tests of those. Each mutant runs the ones that reach it.
+TESTS = [
+    *("comparison", "matches", "rewritings", "edits", "selectors", "tools"),
+    *("evidence", "doubts", "expectations", "search"),
 ]
 
 
-def main(modules: list[str], scratch: Path) -> None:
-    # mutmut names a mutant after its path below src/, so the copy holds core alone.
-    shutil.copytree(CORE / "src", scratch / "src")
-    shutil.copytree(CORE / "tests", scratch / "tests", ignore=shutil.ignore_patterns("drift"))
-    shutil.copy(CORE / "tests/drift/test_tools.py", scratch / "tests")
+def main(modules: list[str], mutants: str, children: int, scratch: Path) -> None:
+    # mutmut names a mutant after its path below src/, so the packages share one.
+    for package in PACKAGES:
+        shutil.copytree(package / "src", scratch / "src", dirs_exist_ok=True)
+    (scratch / "tests").mkdir()
+    shutil.copy(ROOT / "conftest.py", scratch / "tests")
+    for test in (t for p in PACKAGES for name in TESTS for t in p.rglob(f"test_{name}.py")):
+        shutil.copy(test, scratch / "tests")
     settings = {
         "source_paths": ["src"],
-        "only_mutate": [f"src/fourgate/core/{module}.py" for module in modules],
+        "only_mutate": [f"src/fourgate/{module}.py" for module in modules],
         "pytest_add_cli_args": ["--import-mode=importlib", "-o", f"pythonpath={ROOT / 'tests'}"],
         "use_git_change_detection": False,
     }
@@ -39,8 +51,9 @@ def main(modules: list[str], scratch: Path) -> None:
             sys.exit(done.stdout + done.stderr)
         return done.stdout
 
-    mutmut("run", "--max-children", str(os.cpu_count()))
+    mutmut("run", "--max-children", str(children), mutants)
     results = [line.strip().split(": ") for line in mutmut("results", "--all", "1").splitlines()]
+    results = [each for each in results if each[1] != "not checked"]
     for name, status in results:
         if status == "survived":
             print(*re.findall(r"(?m)^(?:#|[-+] ).*", mutmut("show", name)), sep="\n")
@@ -50,6 +63,11 @@ def main(modules: list[str], scratch: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("modules", nargs="*", default=MODULES, help="such as core/_matching/words")
+    parser.add_argument("--sample", action="store_true", help="try about one mutant in ten")
+    parser.add_argument("--children", type=int, default=os.cpu_count())
+    options = parser.parse_args()
     os.nice(10)
     with tempfile.TemporaryDirectory() as folder:
-        main(sys.argv[1:] or MODULES, Path(folder))
+        main(options.modules, "*3" if options.sample else "*", options.children, Path(folder))
