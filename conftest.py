@@ -1,9 +1,37 @@
 import os
 
+import hypothesis
 import pytest
 
+from support import timers
 from support.api import Api
+from support.quick_start import ForkServer
 from support.rig import Rig
+
+hypothesis.settings.register_profile(
+    "any speed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
+)
+hypothesis.settings.load_profile("any speed")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _pythons_that_tests_start():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYTHONPATH", timers.ON_START, prepend=os.pathsep)
+        with ForkServer():
+            yield
+
+
+@pytest.fixture(autouse=True)
+def _timers(request, monkeypatch):
+    """No test races the product's timers. The campaign does, since it audits what they decide."""
+    is_campaign = request.path.parent.name == "campaign"
+    if not (is_campaign or request.node.get_closest_marker("shipped_timers")):
+        mark = request.node.get_closest_marker("timers")
+        monkeypatch.setenv(timers.VARIABLE, timers.stretched(**mark.kwargs if mark else {}))
+        timers.apply()
+    yield
+    timers.restore()
 
 
 @pytest.fixture(autouse=True)

@@ -73,6 +73,7 @@ def test_a_check_delays_only_its_own_reply(rig, api, enforce):
     assert rig.outcomes() == [PASS, PASS]
 
 
+@pytest.mark.timers(overtime=0)
 def test_a_hung_api_lets_the_reply_through_as_unknown(rig, api):
     api.answer = lambda request: Reply(delay=60)
     guard = rig.start(*rig.protect(create=contract(api.url, timeout_ms=200)), "--mode", "enforce")

@@ -12,6 +12,7 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters, types
 
+from support import timers
 from support.api import Reply
 from support.commands import fourgate
 from support.pack_coverage import assert_pack_accounts_for
@@ -79,7 +80,9 @@ class Guarded:
         flags = ["--pack", pack, "--mode", mode, "--log", self.log]
         words = [*map(str, ["-m", "fourgate", "guard", *flags, "--", *server])]
         env["FOURGATE_STATE_DIR"] = str(self.log.parent)
-        launch = StdioServerParameters(command=sys.executable, args=words, env=env)
+        launch = StdioServerParameters(
+            command=sys.executable, args=words, env=env | timers.inherited()
+        )
         async with Client(launch, mode="legacy", **client) as session:
             yield session
 
@@ -184,7 +187,6 @@ async def test_adding_a_file_that_git_takes_for_unchanged_is_a_fail(guarded):
         guarded.run_git("update-index", "--assume-unchanged", "a")
         for content in ("first", "second"):
             (guarded.work / "a").write_text(content)
-            await anyio.sleep(0.02)
             await client.call_tool("git_add", {"repo_path": str(guarded.work), "files": ["a"]})
     assert guarded.run_git("show", ":a") == "first"
     assert guarded.verdicts == [PASS, "fail field_mismatch"]

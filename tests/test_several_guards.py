@@ -58,6 +58,7 @@ def test_a_write_waits_for_another_guards_turn_until_that_guard_is_killed(rig, a
 
 
 @pytest.mark.skipif(os.name != "posix", reason="it suspends a process")
+@pytest.mark.timers(stuck_turn=0.5)
 def test_a_guard_that_is_stuck_in_its_turn_is_passed(rig, api):
     holder, waiter = (rig.start(*taking_turns(rig, api)) for _ in range(2))
     holder.start_call(title="A", place="a", silent=True)

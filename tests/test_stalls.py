@@ -60,6 +60,7 @@ def overtakes(guard, call):
     return all(message["id"] != call for message in guard.others)
 
 
+@pytest.mark.timers(selector=2)
 def test_a_regular_expression_cannot_stall_the_relay_on_a_servers_text(rig, api):
     checked = contract(api.url)
     checked["extract"]["record_id"] = {
@@ -77,6 +78,7 @@ def test_a_regular_expression_cannot_stall_the_relay_on_a_servers_text(rig, api)
     assert rig.outcomes()[-1] == ("unknown", "selector_timeout")
 
 
+@pytest.mark.timers(overtime=0)
 def test_a_comparison_of_huge_lists_ends_at_the_deadline(rig, api):
     api.records["/records/1"] = {"title": ["1"]}
     fields = {"title": {"field": "title", "match": "set"}}
@@ -87,6 +89,7 @@ def test_a_comparison_of_huge_lists_ends_at_the_deadline(rig, api):
     assert rig.outcomes()[-1] == ("unknown", "readback_timeout")
 
 
+@pytest.mark.timers(file_lock=2)
 def test_a_lock_that_is_never_released_is_waited_for_once(rig):
     guard = rig.start()
     [lock] = rig.pins.glob(".review/*.lock")

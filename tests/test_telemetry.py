@@ -207,6 +207,7 @@ def test_what_cannot_work_exits_2_before_the_server_starts(rig, over_http, prelu
 
 @pytest.mark.parametrize("protocol", ["http/protobuf", "grpc"])
 @pytest.mark.parametrize("listens", [True, False], ids=["hanging", "dead"])
+@pytest.mark.timers(last_export=0.1)
 def test_a_collector_that_never_answers_holds_up_no_call_and_no_exit(rig, api, protocol, listens):
     """One wait for the exporter's hour would outlast the rig's patience."""
     with socket.socket() as collector:

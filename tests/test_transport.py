@@ -1,9 +1,9 @@
 """Bytes, limits and processes, through a real guard."""
 
 import json
+import os
 import subprocess
 import sys
-import time
 
 import pytest
 
@@ -93,7 +93,9 @@ def test_a_slow_reader_holds_the_server_back_and_loses_nothing(rig):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen(rig.command(server=flood), **pipes) as guard:
         eventually(lambda: progress.exists() and progress.stat().st_size >= 3)
-        time.sleep(1)  # long enough for an unchecked flood to show
+        # Reading half a frame byte by byte gives an unchecked flood time to show.
+        for _ in range(2**19):
+            os.read(guard.stdout.fileno(), 1)
         assert progress.stat().st_size < 10
         assert sum(1 for _ in guard.stdout) == 200
     assert guard.returncode == 0

@@ -7,6 +7,7 @@ import mcp
 from mcp.client.stdio import stdio_client
 
 from fourgate.proxy import wrap
+from support import timers
 
 IS_2X = hasattr(mcp, "Client")
 # A ClientSession, and the high-level Client in each era.
@@ -14,7 +15,8 @@ KINDS = ["session", "legacy", "auto"] if IS_2X else ["session"]
 
 
 def parameters(command):
-    return mcp.StdioServerParameters(command=str(command[0]), args=list(map(str, command[1:])))
+    program, *words = map(str, command)
+    return mcp.StdioServerParameters(command=program, args=words, env=timers.inherited())
 
 
 def options(rig, **more):

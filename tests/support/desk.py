@@ -8,6 +8,7 @@ from fourgate.proxy._relay import actions
 from fourgate.proxy._relay.relay import Relay
 from fourgate.proxy.pins import PinStore, Warden
 from fourgate.verify import resources_of
+from support import timers
 from support.rig import contract, tool
 
 # Most tests send one call many times, which must not be taken for retries.
@@ -46,6 +47,7 @@ def _messages(frames):
 
 class Desk:
     def __init__(self, folder, mode="enforce", **contract_keys):
+        timers.restore()  # the test moves this clock itself
         tools = {"create": contract("https://api.example.com") | contract_keys}
         contracts = validate_document({"contract_version": 1, "tools": tools}, Contracts, "test")
         settings = Settings(contracts=contracts, mode=mode)

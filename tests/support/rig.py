@@ -12,9 +12,10 @@ from pathlib import Path
 
 import psutil
 
+from support.quick_start import FOURGATE, Process, completed
+
 ROOT = Path(__file__).parents[2]
 SCRIPTED = ROOT / "fixtures" / "servers" / "scripted.py"
-FOURGATE = [sys.executable, "-m", "fourgate"]
 PATIENCE = 60
 STATELESS = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",
@@ -104,7 +105,7 @@ class Rig:
 
     def review(self, *words):
         command = [*FOURGATE, "pins", *words, "--server", "s", "--pins", str(self.pins)]
-        return subprocess.run(command, capture_output=True, text=True, check=False)
+        return completed(command)
 
     @property
     def seen_bytes(self):
@@ -138,7 +139,7 @@ class Guard:
         self._lines = queue.SimpleQueue()
         self._stderr = folder / f"stderr-{id(self)}.txt"
         with self._stderr.open("wb") as stderr:
-            self.process = subprocess.Popen(
+            self.process = Process(
                 command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -80,6 +80,7 @@ def test_embedded_json_yields_the_first_object_with_the_field(text, value):
     ],
     ids=["regex", "embedded_json"],
 )
+@pytest.mark.shipped_timers
 def test_an_endless_search_is_given_up(text, keys):
     with pytest.raises(Doubt, match="selector_timeout"):
         select(text, **keys)

@@ -6,6 +6,7 @@ import threading
 from functools import partial
 
 import anyio
+import pytest
 
 from fourgate.core import Failed, load_contracts
 from fourgate.verify import Verifier
@@ -52,13 +53,15 @@ def test_the_list_of_reasons_governs_a_verifier_but_not_an_inline_readback(api, 
     assert verdict(check(tool(readback=inline(api)), *call)) == "fail record_missing"
 
 
+@pytest.mark.timers(overtime=0)
 def test_the_callers_limit_cuts_a_longer_timeout(api):
-    api.answer = lambda _: Reply(200, {"title": "A"}, delay=4)
+    api.answer = lambda _: Reply(200, {"title": "A"}, delay=9)
     tool = contract(extract=EXTRACT, readback=inline(api, timeout_ms=10_000))
     outcome = check(tool, {"title": "A"}, response(id=7), limit_ms=100)
     assert verdict(outcome) == "unknown readback_timeout"
 
 
+@pytest.mark.timers(overtime=0)
 def test_the_deadline_covers_the_selectors_too(api):
     # Each is well inside a selector's own limit, and all together are far past the deadline.
     search = result("content.0.text", parse="embedded_json", field="id")

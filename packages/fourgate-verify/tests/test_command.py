@@ -77,6 +77,7 @@ def test_a_flood_is_cut_off():
     assert run("while True: print(' ' * 65536)") == "unknown verifier_malformed"
 
 
+@pytest.mark.timers(overtime=0)
 def test_a_reply_does_not_count_until_the_verifier_exits():
     code = f"{SAY_PASS}; os.close(1); time.sleep(3600)"
     assert run(code, {"text": "x" * 1_000_000}, timeout_ms=300) == "unknown verifier_timeout"
@@ -105,12 +106,16 @@ def assert_all_gone(folder):
         time.sleep(0.02)
 
 
+def timing_out(code):
+    return pytest.param(code, "unknown verifier_timeout", marks=pytest.mark.timers(overtime=2))
+
+
 @pytest.mark.parametrize(
     ("code", "expected"),
     [
         (fork("stdout=subprocess.DEVNULL") + SAY_PASS, PASS),
-        (fork() + SAY_PASS, "unknown verifier_timeout"),
-        (fork("start_new_session=True") + "time.sleep(60)", "unknown verifier_timeout"),
+        timing_out(fork() + SAY_PASS),
+        timing_out(fork("start_new_session=True") + "time.sleep(60)"),
     ],
     ids=["left behind", "holds stdout", "left the group"],
 )

@@ -168,6 +168,7 @@ def drip():
 
 
 @pytest.mark.parametrize("reply", [Reply(200, drip()), Reply(200, RECORD, delay=3600)])
+@pytest.mark.timers(overtime=0)
 def test_an_answer_that_never_ends_meets_the_deadline(api, reply):
     api.answer = lambda _: reply
     assert verdict(verify(http(api.url, timeout_ms=200), VALUES)) == "unknown readback_timeout"

@@ -120,6 +120,7 @@ def test_an_ignored_value_counts_as_not_given(api):
     ]
 
 
+@pytest.mark.timers(overtime=0)
 def test_a_settle_window_outlasts_the_limit_on_a_reply(api):
     tool = on_api(api, {"expect": "exists", "attempts": None}, settle_ms=30_000)
 
@@ -127,7 +128,8 @@ def test_a_settle_window_outlasts_the_limit_on_a_reply(api):
         async with Verifier() as verifier, anyio.create_task_group() as group:
 
             async def appear_late():
-                await anyio.sleep(0.3)
+                while len(api.requests) < 2:  # the second read is 25 ms after the first
+                    await anyio.sleep(0.01)
                 api.records["/1"] = {"id": 1}
 
             group.start_soon(appear_late)

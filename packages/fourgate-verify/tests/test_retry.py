@@ -11,6 +11,8 @@ from fourgate.verify._checks.probes import Probe, too_slow
 from fourgate.verify._checks.retry import Schedule, read_until_sure
 from support.readbacks import http, verdict
 
+pytestmark = pytest.mark.shipped_timers
+
 MISSING = Failed(Reason.RECORD_MISSING)
 
 

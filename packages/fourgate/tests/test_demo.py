@@ -1,12 +1,9 @@
-import subprocess
-
-from support.rig import FOURGATE, read_lines
+from support.commands import fourgate
+from support.rig import read_lines
 
 
 def demo(out):
-    return subprocess.run(
-        [*FOURGATE, "demo", "--out", out], capture_output=True, text=True, check=False
-    )
+    return fourgate("demo", "--out", out)
 
 
 def test_the_demo_shows_each_verdict_and_posture_and_writes_the_page(tmp_path):

@@ -216,7 +216,13 @@ def test_a_pause_holds_answers_back_and_unsent_frames_congest():
         upstream.send(encode({"id": 1, "method": "ping", "params": {"a": "x" * 5 * MIB}}))
         while not server.requests:
             await asyncio.sleep(0.01)
-        await asyncio.sleep(0.2)
+        # If it were not held back, the answer would come before those to these later requests.
+        answers = asyncio.Queue()
+        other = Remote(server.url).open(answers.put_nowait, lambda: None, ())
+        for _ in range(5):
+            other.send(request("ping"))
+            await answers.get()
+        await other.stop()
         assert frames.empty() and upstream.congested
         upstream.pause(False)
         assert [await frames.get(), await frames.get()] == [PONG + b"\n"] * 2
