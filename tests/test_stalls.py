@@ -101,37 +101,31 @@ def test_a_lock_that_is_never_released_is_waited_for_once(rig):
 
 def test_a_bug_that_follows_a_check_stops_the_guard_and_says_so(rig, api):
     plant = "from fourgate.proxy._relay import notices\nnotices.outcome_failed = None"
-    (rig.folder / "sitecustomize.py").write_text(plant)
     flags = [*rig.protect(create=contract(api.url)), "--mode", "enforce"]
-    guard = rig.start(
-        *flags, server=[sys.executable, "-E", *rig.server[1:]], env={"PYTHONPATH": str(rig.folder)}
-    )
+    guard = rig.start(*flags, patch=plant)
     guard.start_call(title="A")
     guard.process.wait(60)
     assert "stopping after an internal error: TypeError" in guard.stderr
     assert rig.outcomes() == [("fail", "record_missing")]
 
 
-def stall(rig, method):
-    """The environment of a guard in which a method of `_runtime` never returns."""
+def stall(method):
+    """A patch after which a method of `_runtime` never returns."""
     module, owner, name = method.rsplit(".", 2)
-    (rig.folder / "sitecustomize.py").write_text(
+    return (
         f"import time, fourgate.proxy._runtime.{module} as stalled\n"
-        "from fourgate.proxy._runtime import engine, stdio, worker\n"
-        "engine.CLOSING_SECONDS = stdio.RECORD_PATIENCE = worker.STALL_SECONDS = 0.2\n"
         f"stalled.{owner}.{name} = lambda *_: time.sleep(300)"
     )
-    server = [sys.executable, "-E", *rig.server[1:]]
-    return {"server": server, "env": {"PYTHONPATH": str(rig.folder)}}
 
 
 @pytest.mark.parametrize(
     "method",
     ["log.LogWriter.write", "checks.Checks.locate", "shared.tickets.Tickets.first_ahead_of"],
 )
+@pytest.mark.timers(disk=0.2, records=0.2)
 def test_a_stalled_disk_stops_neither_the_writes_nor_the_end(rig, api, method):
     api.records["/records/1"] = {"title": "A"}
     flags = rig.protect(create=contract(api.url) | {"resources": ["all"]})
-    guard = rig.start(*flags, "--mode", "enforce", **stall(rig, method))
+    guard = rig.start(*flags, "--mode", "enforce", patch=stall(method))
     assert [verdict_in(guard.call(title="A")) for _ in range(3)] == [None] * 3
     assert (guard.close(), len(rig.seen("tools/call"))) == (0, 3)

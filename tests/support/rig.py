@@ -96,8 +96,13 @@ class Rig:
         own = ["--server", "s", "--log", self.log, "--pins", self.pins]
         return [*FOURGATE, "guard", *map(str, [*own, *flags]), "--", *(server or self.server)]
 
-    def start(self, *flags, server=None, greet=True, stateless=False, env=None):
-        guard = Guard(self.command(*flags, server=server), self.folder, stateless, env)
+    def start(self, *flags, server=None, greet=True, stateless=False, env=None, patch=None):
+        """`patch` is code that runs in the guard's process first, to change its modules."""
+        command = self.command(*flags, server=server)
+        if patch:
+            program = f"{patch}\nfrom fourgate.__main__ import run; run()"
+            command = [sys.executable, "-c", program, *command[len(FOURGATE) :]]
+        guard = Guard(command, self.folder, stateless, env)
         self.guards.append(guard)
         if greet:
             guard.greeting = guard.greet()

@@ -33,9 +33,9 @@ TIMERS = {
         "proxy.learning._server.READ_SECONDS",
     ],
     "file_lock": ["proxy.pins._files.LOCK_SECONDS", "proxy.learning._store.LOCK_SECONDS"],
-    "disk": ["proxy._runtime.outbox.DISK_PATIENCE"],
+    "disk": ["proxy._runtime.outbox.DISK_PATIENCE", "proxy._runtime.worker.STALL_SECONDS"],
+    "records": ["proxy._runtime.engine.CLOSING_SECONDS", "proxy._runtime.stdio.RECORD_PATIENCE"],
     "closing": [
-        "proxy._runtime.engine.CLOSING_SECONDS",
         "proxy._runtime.log.CLOSE_SECONDS",
         "proxy._runtime.stdio.READ_PATIENCE",
         "proxy._runtime.stdio.FLUSH_PATIENCE",
