@@ -4,9 +4,11 @@ import ctypes
 import json
 import os
 import sys
+import threading
 
 import pytest
 
+from fourgate.core import write_atomically
 from fourgate.verify import verify
 from support.commands import fourgate
 from support.readbacks import readback, verdict
@@ -81,3 +83,11 @@ def test_the_program_behind_a_cmd_server_is_stopped_with_it(rig, shim):
     )
     assert fourgate("pins", "add", "--server", "s", "--", "serve").returncode == 0
     eventually(lambda: is_gone(int(pid.read_text())))
+
+
+def test_a_file_is_replaced_once_its_reader_has_closed_it(tmp_path):
+    (path := tmp_path / "pins.json").write_bytes(b"old")
+    with path.open("rb") as reader:
+        closer = threading.Timer(0.01, reader.close)
+        write_atomically(path, b"new", before_replacing=lambda _: closer.start())
+    assert path.read_bytes() == b"new"

@@ -35,6 +35,7 @@ TESTS = [
     "packages/fourgate/tests/test_wiring.py",
     "packages/fourgate/tests/test_wiring_places.py",
     "packages/fourgate/tests/test_wiring_sign_in.py",
+    *("-k", "not git_sees"),  # there is no git for Windows here
 ]
 
 # Rust programs, such as pydantic's core, need this function, which Wine 8 lacks.

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import psutil
+if sys.platform == "win32":
+    from fourgate.system import windows
 
 
 class _Watchdog:
@@ -76,18 +78,18 @@ class ProcessTree:
     process is killed, the group is stopped. End with `stop(force=True)` or `stop_within`.
     """
 
-    def __init__(self, pid: int) -> None:
+    def __init__(self, pid: int, *, as_job: bool = False) -> None:
+        """On Windows only a job, which no process can leave, reaches what an ended child left."""
         self._pid = pid
+        if sys.platform == "win32":
+            self._job = windows.Job(pid) if as_job else None
         self._known: set[psutil.Process] = set()
         _WATCHDOG.update(add=[pid])
 
     def send_signal(self, number: int) -> None:
         """Call it while the child lives. Windows can only interrupt, whatever the signal was."""
         if sys.platform == "win32":
-            import ctypes
-
-            # Where there is no console to do this with, os.kill would kill the child outright.
-            ctypes.windll.kernel32.GenerateConsoleCtrlEvent(signal.CTRL_BREAK_EVENT, self._pid)
+            windows.interrupt_group(self._pid)
         else:
             _signal_group(self._pid, number)
 
@@ -114,7 +116,10 @@ class ProcessTree:
 
     def stop(self, *, force: bool) -> None:
         if sys.platform == "win32":
-            self.survey()
+            if self._job:
+                self._job.kill()
+            else:
+                self.survey()
         else:
             _signal_group(self._pid, signal.SIGKILL if force else signal.SIGTERM)
         if force or sys.platform == "win32":

@@ -1,9 +1,13 @@
 """Replacing a file in one step, so that no reader and no crash ever meets half of it."""
 
 import os
+import sys
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+
+_WAITS_FOR_READERS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1) if sys.platform == "win32" else ()
 
 
 def write_atomically(
@@ -30,6 +34,17 @@ def write_atomically(
             os.fsync(file.fileno())
         if before_replacing:
             before_replacing(draft)
-        draft.replace(target)
+        _replace(draft, target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _replace(draft: Path, target: Path) -> None:
+    """Windows refuses while any program has the file open, as another guard may for a moment."""
+    for seconds in _WAITS_FOR_READERS:
+        try:
+            draft.replace(target)
+            return
+        except PermissionError:
+            time.sleep(seconds)
+    draft.replace(target)

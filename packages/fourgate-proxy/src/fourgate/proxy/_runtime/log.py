@@ -1,6 +1,7 @@
 """Where records and warnings go. Nothing that happens here may disturb the traffic."""
 
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -52,7 +53,7 @@ class LogFile:
     def append(self, line: bytes) -> None:
         # After a cut-off write, a newline keeps the next record out of the torn line.
         data = b"\n" + line if self._torn else line
-        with open(self._path, "ab", buffering=0, opener=_private) as file:
+        with open(self._path, "ab", buffering=0, opener=_open_to_append) as file:
             written = file.write(data) if data else 0
             is_full = self._rotates and file.tell() >= ROTATE_AT_BYTES
         if written:
@@ -77,7 +78,11 @@ class LogFile:
             self._path.touch(mode=0o600)
 
 
-def _private(path: str, flags: int) -> int:
+def _open_to_append(path: str, flags: int) -> int:
+    if sys.platform == "win32":
+        from fourgate.system.windows import open_to_append
+
+        return open_to_append(path)
     return os.open(path, flags, 0o600)
 
 

@@ -57,7 +57,7 @@ async def run_command(
         )
     except (OSError, ValueError):
         return Unknown(Reason.VERIFIER_ERROR)
-    tree = host.ProcessTree(process.pid)
+    tree = host.ProcessTree(process.pid, as_job=True)
     try:
         reply = await _exchange(process, dumps_exactly(dict(values)).encode())
         if len(reply) > MAX_REPLY:
