@@ -114,7 +114,8 @@ class Proposal(NamedTuple):
         """Everything that an approval would trust, for the person who gives it."""
         old, new = (None, None) if self.tool is None else (self.pinned, self.definition)
         yield from describe(old, new, self.changes)
-        if any(c.kind in _OPAQUE and c.after is None for c in self.changes):
+        # At first use the changes are only the markers, and the rest is unseen too.
+        if self.first or any(c.kind in _OPAQUE and c.after is None for c in self.changes):
             for definition in self.offered:
                 yield from describe_values(None, definition)
             return
