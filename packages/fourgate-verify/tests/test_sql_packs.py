@@ -113,6 +113,13 @@ def test_writes_that_both_databases_know(db):
         CREATE VIEW seen AS SELECT * FROM fresh
         DROP VIEW IF EXISTS seen
         DELETE FROM fresh
+        BEGIN; INSERT INTO fresh VALUES (1); END
+        INSERT INTO fresh VALUES (2); INSERT INTO loose VALUES ('of', (SELECT max(a) FROM fresh))
+        CREATE UNIQUE INDEX by_name ON t (lower(v)) WHERE n > 1000
+        INSERT INTO t VALUES (20, 'Name', 1001) ON CONFLICT DO NOTHING
+        INSERT INTO t VALUES (21, 'NAME', 1002) ON CONFLICT (lower(v)) WHERE n > 1000
+            DO UPDATE SET n = excluded.n
+        DELETE FROM t WHERE id = 20; INSERT INTO t (id, v) VALUES (22, 'in its place')
         DROP TABLE IF EXISTS fresh; CREATE TABLE fresh (c text)
         """,
     )
@@ -146,6 +153,19 @@ def test_writes_that_only_sqlite_knows(lite):
         CREATE VIRTUAL TABLE search USING fts5(body)
         INSERT INTO search (body) VALUES ('some words')
         DELETE FROM search WHERE search MATCH 'words'
+        CREATE VIRTUAL TABLE boxes USING rtree(id, low, high)
+        INSERT INTO boxes VALUES (1, 1.5, 2.5)
+        ANALYZE
+        CREATE TABLE k (id INTEGER PRIMARY KEY, u UNIQUE, n)
+        INSERT INTO k (u, n) VALUES ('a', 1), ('a', 2), ('b', 1)
+            ON CONFLICT (u) DO UPDATE SET n = n + excluded.n
+        INSERT INTO k VALUES (1, 'c', 0), (9, 'b', 0)
+            ON CONFLICT (id) DO UPDATE SET n = 7 ON CONFLICT DO NOTHING
+        UPDATE OR IGNORE k SET u = 'same'
+        UPDATE k SET n = 7.0 WHERE n = 7
+        INSERT INTO k (u) VALUES (CAST(x'ff' AS TEXT))
+        CREATE TABLE lax (a UNIQUE ON CONFLICT IGNORE, b NOT NULL ON CONFLICT REPLACE DEFAULT 3)
+        INSERT INTO lax VALUES (1, NULL), (1, 4)
         + INSERT INTO t VALUES (9223372036854775807, 'last', 0)
         INSERT INTO t (v) VALUES ('after the last rowid')
         """,
@@ -199,6 +219,18 @@ def test_writes_that_only_postgres_knows(pg):
         DROP TRIGGER same ON loose
         DROP FUNCTION same()
         TRUNCATE TABLE loose, ids RESTART IDENTITY
+        WITH new AS (INSERT INTO ids (v) VALUES ('parent') RETURNING id)
+            INSERT INTO loose SELECT 'child', id FROM new
+        WITH moved AS (DELETE FROM loose RETURNING v) INSERT INTO ids (v) SELECT v FROM moved
+        WITH done AS (UPDATE t SET n = 8 WHERE id = 1 RETURNING id) SELECT count(*) FROM done
+        SET LOCAL lock_timeout = 50; LOCK t; EXPLAIN ANALYZE UPDATE t SET n = 9 WHERE id = 1
+        INSERT INTO t SELECT 30
+        ALTER TYPE mood RENAME VALUE 'low' TO 'calm'
+        ALTER TABLE parts DETACH PARTITION part
+        ALTER TABLE parts ATTACH PARTITION part DEFAULT
+        CREATE MATERIALIZED VIEW kept AS SELECT 1
+        REFRESH MATERIALIZED VIEW kept
+        CREATE ROLE analyst
         CREATE EXTENSION citext
         CREATE TABLE mail (address citext PRIMARY KEY, n int)
         INSERT INTO mail VALUES ('A@x', 1)
@@ -293,7 +325,39 @@ def test_a_write_that_a_trigger_takes_elsewhere_is_no_fail(db):
 
 def test_a_row_that_a_partial_index_keeps_out_is_no_fail(db):
     db.run("CREATE UNIQUE INDEX one ON t (lower(v)) WHERE n > 0")
-    assert db.honest("INSERT INTO t VALUES (3, 'A', 1) ON CONFLICT DO NOTHING") == UNCLEAR
+    assert db.honest("INSERT INTO t VALUES (3, 'A', 1) ON CONFLICT DO NOTHING") == NO_CHANGE
+
+
+def test_a_value_that_a_trigger_assigns_need_only_be_new(db):
+    db.run(
+        "CREATE TRIGGER tidy AFTER UPDATE ON t BEGIN"
+        " UPDATE t SET v = lower(new.v) WHERE id = new.id; END"
+        if db.dialect == "sqlite"
+        else "CREATE FUNCTION tidy() RETURNS trigger LANGUAGE plpgsql"
+        " AS $$ BEGIN NEW.v := lower(NEW.v); RETURN NEW; END $$;"
+        " CREATE TRIGGER tidy BEFORE UPDATE ON t FOR EACH ROW EXECUTE FUNCTION tidy()"
+    )
+    sql = "UPDATE t SET v = 'C', n = {} WHERE id = 1"
+    assert (db.swallowed(sql.format(1)), db.honest(sql.format(1))) == (LOST, PASS)
+    assert db.honest(sql.format(2)) == UNCLEAR  # v stays 'c', as if the trigger had refused it
+    other = "UPDATE t SET v = 'D', n = {} WHERE id = 2"
+    assert db.running(other.format(1), instead=other.format(2)) == UNCLEAR
+
+
+def test_a_lost_call_is_a_fail_although_its_last_statement_is_unclear(db):
+    sql = "ALTER TABLE t ADD w text; UPDATE t SET w = 'filled'"
+    assert (db.swallowed(sql), db.honest(sql)) == (LOST, UNCLEAR)
+
+
+def test_a_write_of_more_rows_than_are_compared_is_judged_by_a_count_or_a_sample(db, monkeypatch):
+    monkeypatch.setattr("fourgate.verify._packs.sql.database.MAX_ROWS", 20)
+    monkeypatch.setattr("fourgate.verify._packs.sql.database.SAMPLE_ROWS", 5)
+    numbers = "WITH RECURSIVE c(i) AS (SELECT 3 UNION ALL SELECT i + 1 FROM c WHERE i < 50)"
+    assert_decided(db, f"INSERT INTO t (id) {numbers} SELECT i FROM c")
+    assert db.swallowed("UPDATE t SET n = 0") == LOST
+    assert db.running("UPDATE t SET n = 0", instead="UPDATE t SET n = 0 WHERE id < 9") == UNCLEAR
+    assert db.running("DELETE FROM t WHERE id > 1", instead="DELETE FROM t WHERE id < 9") == UNCLEAR
+    assert_decided(db, "DELETE FROM t WHERE id > 9")
 
 
 def test_a_row_that_or_ignore_skips_for_a_constraint_is_no_fail(lite):
@@ -301,6 +365,10 @@ def test_a_row_that_or_ignore_skips_for_a_constraint_is_no_fail(lite):
     assert lite.swallowed("INSERT OR IGNORE INTO c VALUES (1)") == LOST
     assert lite.honest("INSERT OR IGNORE INTO c VALUES (0)") == UNCLEAR
     assert lite.honest("INSERT OR IGNORE INTO r (b) VALUES (0)") == UNCLEAR
+    lite.run("INSERT INTO c VALUES (1); CREATE TABLE d (a NOT NULL ON CONFLICT REPLACE DEFAULT 3)")
+    assert lite.honest("UPDATE OR IGNORE c SET n = 0") == NO_CHANGE
+    assert lite.honest("INSERT INTO d VALUES (NULL)") == PASS
+    assert lite.honest("UPDATE d SET a = NULL") == NO_CHANGE
 
 
 def test_a_write_in_an_open_transaction_is_judged_at_its_commit(db):
@@ -416,7 +484,7 @@ def test_no_cut_or_shuffled_statement_breaks_the_check(lite):
         lite.run(sql)
 
 
-def test_a_write_of_more_rows_than_are_read_is_unknown(lite):
+def test_a_write_of_endless_rows_is_unknown(lite):
     rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i, i FROM n"
     assert lite.swallowed(f"INSERT INTO loose {rows}") in (
         "unknown readback_too_large",

@@ -8,7 +8,7 @@ from contextlib import suppress
 import pytest
 
 from fourgate.core import Doubt
-from fourgate.verify._packs.sql.statements import only_reads, parse_script
+from fourgate.verify._packs.sql.script import only_reads, parse_script
 from support.postgres import running_postgres
 from support.sql import TOOLS, postgres_database, sqlite_database
 
@@ -151,7 +151,7 @@ UNDER_A_CAP = """
 import resource
 from contextlib import suppress
 from fourgate.core import Doubt
-from fourgate.verify._packs.sql.statements import only_reads, parse_script
+from fourgate.verify._packs.sql.script import only_reads, parse_script
 
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (30, 30))

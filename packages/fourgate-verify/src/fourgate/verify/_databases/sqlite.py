@@ -8,6 +8,7 @@ import sqlite3
 import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,10 @@ class SqliteReader:
         connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_TEXT)
         # Opening the file read-only would still let ATTACH and VACUUM INTO make files.
         connection.set_authorizer(self._authorize)
+
+    def allow_invalid_text(self) -> None:
+        """Give each byte that is not UTF-8 as a lone surrogate, in place of failing the query."""
+        self._connection.text_factory = partial(bytes.decode, errors="surrogateescape")
 
     def query(self, sql: str, bound: Sequence[Any], max_rows: int) -> Answer:
         end = self._deadline

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeAlias
 
 from fourgate.verify._databases.base import Row
-from fourgate.verify._packs.sql.database import Column, Database, Purity, Table, quoted
+from fourgate.verify._packs.sql.database import Column, Database, Purity, Table, TooManyRows, quoted
 from fourgate.verify._packs.sql.effects import (
+    CountChanges,
     Forecast,
     Lookup,
     RowsAreRewritten,
@@ -28,27 +30,38 @@ def forecast_change(db: Database, table: Table, change: Change) -> Forecast:
     if not (change.assignments or any(clauses) or change.target.only):
         return forecast_emptying(db, table)
 
-    def select(expressions: list[str]) -> list[Row]:
-        tables = ", ".join(map(str, filter(None, [source(table, change.target), change.joined])))
-        query = f"SELECT {', '.join(expressions)} FROM {tables} WHERE {change.where or '1 = 1'}"
-        return db.rows(f"{change.prefix} {query} {change.tail}")
-
-    name = quoted(change.target.alias) if change.target.alias else table.sql
-    if change.assignments:
-        forecast = forecast_update(db, table, name, change.assignments, select)
-    else:
-        forecast = _forecast_delete(db, table, name, select)
+    forecast_from = partial(_forecast, db, table, change)
+    try:
+        forecast = forecast_from(lambda shown: db.all_rows(matching(table, change, shown)))
+    except TooManyRows as many:
+        forecast = forecast_from(lambda shown: db.sample(matching(table, change, shown)))
+        if change.assignments:
+            forecast = forecast._replace(is_partial=True)
+        else:
+            forecast.effects.append(CountChanges(table.sql, db.count(table.sql), -many.count))
     may_divert = table.may_divert or any(clause.has_word("limit") for clause in clauses)
+    may_skip_rows = change.on_error == "ignore" or (table.settles_conflicts and change.assignments)
     # Matching nothing is a finding only if the WHERE clause is sure to match nothing in the call.
     is_sure = bool(change.where) and purity is Purity.PURE
     return forecast._replace(
         matches_nothing=forecast.matches_nothing and is_sure,
         may_divert=forecast.may_divert or may_divert,
-        may_do_nothing=forecast.may_do_nothing
-        or change.on_error == "ignore"
-        or change.skips_locked_rows
-        or table.may_skip_rows,
+        may_do_nothing=forecast.may_do_nothing or bool(may_skip_rows) or change.skips_locked_rows,
     )
+
+
+def matching(table: Table, change: Change, expressions: list[str]) -> str:
+    """A query that evaluates the expressions for each row that the statement matches."""
+    tables = ", ".join(map(str, filter(None, [source(table, change.target), change.joined])))
+    query = f"SELECT {', '.join(expressions)} FROM {tables} WHERE {change.where or '1 = 1'}"
+    return f"{change.prefix} {query} {change.tail}"
+
+
+def _forecast(db: Database, table: Table, change: Change, select: Select) -> Forecast:
+    name = name_in_statement(table, change.target)
+    if change.assignments:
+        return forecast_update(db, table, name, change.assignments, select)
+    return _forecast_delete(db, table, name, select)
 
 
 def forecast_emptying(db: Database, table: Table) -> Forecast:
@@ -96,6 +109,7 @@ def forecast_update(
         lookup = Lookup.of(table, columns, len(address), [*removed, *added])
         before = lookup.read(db)
         return Forecast([RowsChange(lookup, before, before - removed + added)], False, may_divert)
+    # No value that can be foreseen changes, so something else must show that the rows were written.
     witnesses = [table.version] if table.version else unforeseen
     if not witnesses:
         return Forecast([])
@@ -111,6 +125,10 @@ def source(table: Table, target: Target) -> str:
     return f"{'ONLY ' if target.only else ''}{table.sql}{alias}"
 
 
+def name_in_statement(table: Table, target: Target) -> str:
+    return quoted(target.alias) if target.alias else table.sql
+
+
 def column_of(table: Table, name: str) -> Column:
     if name not in table.columns:
         raise unclear()
@@ -120,6 +138,8 @@ def column_of(table: Table, name: str) -> Column:
 def value_of(db: Database, column: Column, value: Sql | None) -> tuple[Sql | None, Purity]:
     """The expression that a column is given, with DEFAULT spelled out, and how pure it is."""
     if value is None or column.opaque:
+        return None, Purity.UNKNOWN
+    if db.written_earlier and value.has_word("select") and value.mentions(db.written_earlier):
         return None, Purity.UNKNOWN
     if value.starts_with("default"):
         value = Sql.of(column.default, db.dialect)

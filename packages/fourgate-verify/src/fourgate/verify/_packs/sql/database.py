@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
+from fourgate.core import LastingDoubt, Reason
 from fourgate.verify._databases.base import Reader, Row
 from fourgate.verify._packs.sql.definitions import Entry
 from fourgate.verify._packs.sql.statements import WRITING_WORDS
 from fourgate.verify._packs.sql.tokens import Dialect, Name, Sql, Token
 
 MAX_ROWS = 100_000
+SAMPLE_ROWS = 1_000
 MAX_BOUND_VALUES = 30_000  # in one query
 
 
@@ -33,6 +35,7 @@ class Column(NamedTuple):
     zoned: bool = False  # the same literal means another value in another time zone
     generated: bool = False
     opaque: bool = False  # a cast to its type may run a function that is not known to be pure
+    rewritten: bool = False  # a trigger assigns it, so it may not keep the value that was sent
 
 
 class Key(NamedTuple):
@@ -43,6 +46,14 @@ class Key(NamedTuple):
     collations: tuple[str, ...] = ()
 
 
+class ComputedKey(NamedTuple):
+    """A unique index on expressions, or on only those rows that meet a condition."""
+
+    name: str
+    parts: tuple[str, ...]
+    condition: str | None
+
+
 class Table(NamedTuple):
     """A table or a view, with all that decides what a write to it does."""
 
@@ -50,13 +61,14 @@ class Table(NamedTuple):
     columns: dict[str, Column]  # by every name that a statement can use
     listed: tuple[Column, ...]  # those that an INSERT with no list of columns fills
     keys: tuple[Key, ...]  # the cheapest to look up comes first
-    has_odd_keys: bool  # on an expression or on some of the rows, so conflicts cannot be foreseen
+    computed_keys: tuple[ComputedKey, ...]
+    has_hidden_keys: bool  # of any other kind, so conflicts cannot be foreseen
     is_stored: bool  # not a view or a virtual table
     has_triggers: bool  # or rules, or tables that inherit from it
     cascades: bool  # deleting from another table can delete its rows
     may_be_another: bool = False  # the server may mean a table of this name in another schema
     definition: str = ""  # SQLite's CREATE TABLE
-    may_skip_rows: bool = False  # as with SQLite's ON CONFLICT IGNORE in a table's definition
+    settles_conflicts: bool = False  # SQLite's definition has ON CONFLICT IGNORE or REPLACE
     rowid: Column | None = None  # the column that SQLite fills when it is given NULL
     version: Column | None = None  # changes whenever PostgreSQL rewrites the row
 
@@ -64,6 +76,14 @@ class Table(NamedTuple):
     def may_divert(self) -> bool:
         """Whether a write to it may rightly end up elsewhere, or in another form."""
         return self.has_triggers or self.may_be_another or not self.is_stored
+
+
+class TooManyRows(LastingDoubt):
+    """A statement writes more rows than can be compared one by one."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(Reason.READBACK_TOO_LARGE)
+        self.count = count
 
 
 def quoted(name: str) -> str:
@@ -77,20 +97,33 @@ class Database(ABC):
 
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
+        # The tables that the call's earlier statements change. A read now does not show that yet.
+        self.written_earlier: set[str] = set()
 
     def rows(self, sql: str, bound: Sequence[Any] = ()) -> list[Row]:
         return self._reader.query(sql, bound, MAX_ROWS).rows
 
+    def sample(self, query: str) -> list[Row]:
+        return self.rows(f"SELECT * FROM ({query}) AS found LIMIT {SAMPLE_ROWS}")
+
+    def count(self, rows: str) -> int:
+        """How many rows there are in a table, or in a query in parentheses."""
+        return int(self.rows(f"SELECT count(*) FROM {rows} AS counted")[0][0])
+
+    def all_rows(self, query: str) -> list[Row]:
+        """As `rows`, but raises TooManyRows without fetching them."""
+        if len(sample := self.sample(query)) < SAMPLE_ROWS:
+            return sample
+        if (count := self.count(f"({query})")) > MAX_ROWS:
+            raise TooManyRows(count)
+        return self.rows(query)
+
     def purity(self, sql: Sql) -> Purity:
-        if len(sql) == 1 and sql.tokens[0].kind in ("string", "number"):
+        if sql.is_literal:
             return Purity.PURE
         if sql.has_word(*WRITING_WORDS):
             return Purity.UNKNOWN
         return self._purity_of([*sql.walk()])
-
-    def meets_checks(self, table: Table, columns: Sequence[Column], rows: list[Row]) -> bool:
-        """Whether the rows are known to meet the table's CHECK constraints."""
-        return False
 
     @abstractmethod
     def _purity_of(self, tokens: list[Token]) -> Purity: ...

@@ -16,6 +16,7 @@ _KINDS = (
     "function",
     "procedure",
     "extension",
+    "role",
 )
 _CONSTRAINTS = ("constraint", "primary key", "foreign key", "unique", "check", "exclude using")
 
@@ -44,11 +45,32 @@ class Definition(NamedTuple):
 
 
 def parse_definition(sql: Sql) -> Definition:
-    verb = sql.take("create", "drop", "alter", "truncate", "comment on")
+    parsers = {
+        "create": _create,
+        "drop": _drop,
+        "alter": _alter,
+        "truncate": _truncate,
+        "comment on": _comment,
+        "analyze": _analyze,
+        "refresh materialized view": _refresh,
+    }
+    verb = sql.take(*parsers)
     if verb is None:
         raise unclear()
-    parse = {"create": _create, "drop": _drop, "alter": _alter, "truncate": _truncate}
-    return parse.get(verb, _comment)(sql)
+    return parsers[verb](sql)
+
+
+def _analyze(sql: Sql) -> Definition:
+    if sql.dialect != "sqlite":  # PostgreSQL may skip a table with only a warning
+        raise unclear()
+    return Definition(Name(None, "sqlite_stat1"), [Entry("statistics", None)])
+
+
+def _refresh(sql: Sql) -> Definition:
+    if sql.take("concurrently"):  # this changes rows, and not the catalog
+        raise unclear()
+    view = sql.take_name()
+    return Definition(view, [Entry("materialized view", view.name, view.schema)])
 
 
 def _kind(sql: Sql) -> str:
@@ -126,13 +148,31 @@ def _alter(sql: Sql) -> Definition:
         entries = [Entry(kind, name.name, name.schema, removed=True), new]
     elif kind == "type" and sql.take("add value"):
         optional = bool(sql.take("if not exists"))
-        label = str(sql.take_until("before", "after"))[1:-1].replace("''", "'")
-        entries = [Entry("label", label, *name, optional=optional)]
+        entries = [Entry("label", _label(sql), *name, optional=optional)]
+    elif kind == "type" and sql.take("rename value"):
+        entries = [
+            Entry("label", _label(sql), *name, removed=True),
+            Entry("label", _label(sql), *name),
+        ]
+    elif verb := sql.take("attach partition", "detach partition"):
+        part = sql.take_name()
+        entries = [
+            Entry(
+                "partition", part.name, part.schema, name.name, removed=verb == "detach partition"
+            )
+        ]
     elif kind == "table":
         entries = [entry for action in sql.items() for entry in _alter_table(name, action)]
     else:
         raise unclear()
     return Definition(name, entries, may_do_nothing=may_be_absent)
+
+
+def _label(sql: Sql) -> str:
+    """The enum's value that comes next."""
+    literal = str(sql.take_until("before", "after", "to"))
+    sql.take("to")
+    return literal[1:-1].replace("''", "'")
 
 
 def _alter_table(table: Name, sql: Sql) -> Iterator[Entry]:

@@ -60,6 +60,17 @@ class Lookup(NamedTuple):
             found.update(row[:-1] for row in rows if row[: self.width] in wanted)
         return found
 
+    def shows_change(self, now: Counter[Row], before: Counter[Row], after: Counter[Row]) -> bool:
+        """Whether the rows are as in `after`. A value that a trigger assigns need only be new."""
+        loose = [at for at, c in enumerate(self.columns) if c.rewritten and at >= self.width]
+        if now in (after, before) or not loose:
+            return now == after
+        exact = [at for at in range(len(self.columns)) if at not in loose]
+        return _only(now, exact) == _only(after, exact) and not any(
+            _only(now, shown) & (_only(before, shown) - _only(after, shown))
+            for shown in ([*range(self.width), at] for at in loose)
+        )
+
     def may_share_rows_with(self, other: "Lookup") -> bool:
         alike = self.columns[: self.width] == other.columns[: other.width]
         return self.table == other.table and (not alike or bool(self.addresses & other.addresses))
@@ -75,7 +86,8 @@ class RowsChange:
 
     def look(self, db: Database) -> Found:
         now = self.lookup.read(db)
-        return Found.of(made=now == self.after, as_before=now == self.before)
+        made = self.lookup.shows_change(now, self.before, self.after)
+        return Found.of(made=made, as_before=now == self.before)
 
 
 @dataclass(frozen=True)
@@ -102,9 +114,23 @@ class RowsArrive:
 
     def look(self, db: Database) -> Found:
         for place in self.places:
-            if (new := self.lookup.read(db, place)) == self.rows:
+            new = self.lookup.read(db, place)
+            if self.lookup.shows_change(new, Counter(), self.rows):
                 return Found.MADE
         return Found.of(made=False, as_before=not new)
+
+
+@dataclass(frozen=True)
+class CountChanges:
+    """A table gains or loses so many rows, which are too many to compare."""
+
+    table: str
+    before: int
+    gain: int
+
+    def look(self, db: Database) -> Found:
+        gain = db.count(self.table) - self.before
+        return Found.of(made=gain == self.gain, as_before=not gain)
 
 
 @dataclass(frozen=True)
@@ -162,6 +188,8 @@ class Forecast(NamedTuple):
     may_divert: bool = False
     # It may rightly write nothing, so no loss can be proved.
     may_do_nothing: bool = False
+    # It does more than these effects, so finding them is no PASS.
+    is_partial: bool = False
 
     @property
     def lookups(self) -> list[Lookup]:
@@ -171,6 +199,10 @@ class Forecast(NamedTuple):
 
 def in_parts(rows: list[Row], size: int) -> Iterable[list[Row]]:
     return (rows[start : start + size] for start in range(0, len(rows), size))
+
+
+def _only(rows: Counter[Row], positions: list[int]) -> Counter[Row]:
+    return Counter(tuple([row[at] for at in positions]) for row in rows.elements())
 
 
 def _holds_one_of(db: Database, column: Column, values: set[object], bound: list[Any]) -> str:

@@ -1,21 +1,35 @@
 """The forecast for each statement of a call, all made from the state before the call."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 
+from fourgate.core import Doubt
 from fourgate.verify._packs.sql.changes import forecast_change, forecast_emptying
 from fourgate.verify._packs.sql.database import Database, Purity, Table
 from fourgate.verify._packs.sql.definitions import Definition
 from fourgate.verify._packs.sql.effects import CatalogChange, Effect, Forecast, NewTableHolds
 from fourgate.verify._packs.sql.inserts import forecast_insert, holds_rows_of
+from fourgate.verify._packs.sql.sqlite_conflicts import settle_update
 from fourgate.verify._packs.sql.statements import Change, Insert, Other, Write
 from fourgate.verify._packs.sql.tokens import Name, unclear
 
 
 def forecast_all(db: Database, writes: Sequence[Write]) -> list[Forecast]:
-    """One forecast for each statement. Raises Doubt if one of them cannot be made."""
-    forecasts, table = [], cache(partial(_table, db))
-    written: set[str] = set()
+    """One forecast for each statement. Raises Doubt if the first effect cannot be foreseen."""
+    forecasts: list[Forecast] = []
+    try:
+        forecasts.extend(_forecasts(db, writes))
+    except Doubt:
+        if not any(forecast.effects for forecast in forecasts):
+            raise
+    # The effects before a statement that is unclear can still show that the whole call was lost.
+    unknown = Forecast([], may_divert=True, is_partial=True)
+    return forecasts + [unknown] * (len(writes) - len(forecasts))
+
+
+def _forecasts(db: Database, writes: Sequence[Write]) -> Iterator[Forecast]:
+    table = cache(partial(_table, db))
+    written = db.written_earlier = set()
     created: set[str] = set()
     for write in writes:
         if isinstance(write, Other):
@@ -26,7 +40,7 @@ def forecast_all(db: Database, writes: Sequence[Write]) -> list[Forecast]:
             if forecast.effects and write.creates_table:
                 created.add(name.name)
         elif isinstance(write, Change):
-            forecast = forecast_change(db, table(name), write)
+            forecast = _forecast_change(db, table(name), write)
         elif name.name in created:
             forecast = Forecast([NewTableHolds(name, partial(holds_rows_of, write))])
         else:
@@ -38,8 +52,12 @@ def forecast_all(db: Database, writes: Sequence[Write]) -> list[Forecast]:
             forecast = forecast._replace(may_divert=True)
         if forecast.effects:
             written.add(name.name)
-        forecasts.append(forecast)
-    return forecasts
+        yield forecast
+
+
+def _forecast_change(db: Database, table: Table, change: Change) -> Forecast:
+    may_conflict = change.assignments and (change.on_error == "ignore" or table.settles_conflicts)
+    return (may_conflict and settle_update(db, table, change)) or forecast_change(db, table, change)
 
 
 def _reads_other_tables(write: Write) -> bool:
@@ -57,8 +75,10 @@ def _table(db: Database, name: Name) -> Table:
 
 def _forecast_definition(db: Database, definition: Definition) -> Forecast:
     effects: list[Effect] = []
+    may_do_nothing = definition.may_do_nothing
     for entry in definition.entries:
         before = frozenset(db.entries(entry))
+        may_do_nothing |= entry.kind == "statistics" and bool(before)  # they may be up to date
         is_there = bool(before and db.entries(entry, on_path=True))
         is_so_already = not is_there if entry.removed else is_there and entry.optional
         if not is_so_already:
@@ -68,12 +88,12 @@ def _forecast_definition(db: Database, definition: Definition) -> Forecast:
     for name in definition.emptied:
         effects += forecast_emptying(db, _table(db, name)).effects
     if (query := definition.filled_by) and db.purity(query) is Purity.PURE:
-        count = db.rows(f"SELECT count(*) FROM ({query}) AS counted")
+        count = db.count(f"({query})")
         effects.append(NewTableHolds(definition.target, partial(_has_count, count)))
     # The rarer forms of these statements are many, and one may have been misread.
     may_divert = not definition.creates_table
-    return Forecast(effects, may_divert=may_divert, may_do_nothing=definition.may_do_nothing)
+    return Forecast(effects, may_divert=may_divert, may_do_nothing=may_do_nothing)
 
 
-def _has_count(count: object, db: Database, table: Table) -> bool:
-    return db.rows(f"SELECT count(*) FROM {table.sql}") == count
+def _has_count(count: int, db: Database, table: Table) -> bool:
+    return db.count(table.sql) == count

@@ -10,7 +10,15 @@ from typing import Any, Literal, NamedTuple
 from fourgate.verify._databases.base import MAX_TEXT, Reader, Row
 from fourgate.verify._databases.postgres import PostgresPool
 from fourgate.verify._packs.sql import postgres_catalog as catalog
-from fourgate.verify._packs.sql.database import Column, Database, Key, Purity, Table, quoted
+from fourgate.verify._packs.sql.database import (
+    Column,
+    ComputedKey,
+    Database,
+    Key,
+    Purity,
+    Table,
+    quoted,
+)
 from fourgate.verify._packs.sql.definitions import Entry
 from fourgate.verify._packs.sql.tokens import Name, Sql, Token, folded, unclear
 
@@ -64,21 +72,27 @@ class Postgres(Database):
         if may_run_code and self.purity(Sql.of(quoted(name.name), "postgres")) is Purity.UNKNOWN:
             raise unclear()
         columns: dict[str, Column] = {}
-        for *fields, is_custom in self.rows(catalog.COLUMNS, [oid]):
+        for *fields, rewritten, is_custom in self.rows(catalog.COLUMNS, [oid]):
             column = Column(*fields)
             cast = f"NULL::{column.type}"
             opaque = is_custom and self.purity(Sql.of(cast, "postgres")) is Purity.UNKNOWN
-            columns[column.name] = column._replace(opaque=opaque)
-        keys = [
-            Key(index, tuple(columns[each] for each in names)) if is_plain else None
-            for index, names, is_plain in self.rows(catalog.KEYS, [oid])
-        ]
+            columns[column.name] = column._replace(opaque=opaque, rewritten=rewritten)
+        keys, computed_keys, indexes = [], [], self.rows(catalog.KEYS, [oid])
+        for index, parts, condition, is_on_columns, is_by_equality in indexes:
+            if is_by_equality and is_on_columns and not condition:
+                keys.append(Key(index, tuple(columns[part] for part in parts)))
+            elif is_by_equality:
+                code = tuple(quoted(part) if part in columns else part for part in parts)
+                computed_keys.append(ComputedKey(index, code, condition))
         return Table(
             sql,
             columns,
             tuple(columns.values()),
-            keys=() if is_inherited else tuple(filter(None, keys)),
-            has_odd_keys=None in keys or is_inherited or not is_stored,
+            keys=() if is_inherited else tuple(keys),
+            computed_keys=() if is_inherited else tuple(computed_keys),
+            has_hidden_keys=not all(index[-1] for index in indexes)
+            or is_inherited
+            or not is_stored,
             is_stored=is_stored,
             has_triggers=has_triggers or is_inherited,
             may_be_another=has_namesake or self._is_standby,

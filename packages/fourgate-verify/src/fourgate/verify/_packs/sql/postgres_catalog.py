@@ -23,6 +23,9 @@ FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = to_regclass($1::text)
 """
 
+_BEFORE_EACH_ROW = 0b11  # in a trigger's type
+_ASSIGNED = r'(?:^|;|begin|then|else)\s*new\."?(\w+)"?\s*:?='  # as in NEW.updated_at := now()
+
 # An identity or a generated column gets a default that is never evaluated.
 COLUMNS = f"""
 SELECT attname::text, format_type(atttypid, atttypmod),
@@ -34,18 +37,24 @@ SELECT attname::text, format_type(atttypid, atttypmod),
         WHERE indrelid = attrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])),
     atttypid IN ('timestamptz'::regtype, 'timetz'::regtype, 'tstzrange'::regtype),
     attgenerated <> '',
+    lower(attname) IN (SELECT lower((regexp_matches(prosrc, '{_ASSIGNED}', 'gin'))[1])
+        FROM pg_trigger JOIN pg_proc p ON p.oid = tgfoid
+        WHERE tgrelid = $1::oid AND tgtype & {_BEFORE_EACH_ROW} = {_BEFORE_EACH_ROW}),
     atttypid >= {_FIRST_USER_ID}
 FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
 WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
 
+# Each unique index or exclusion constraint: its name, its parts, its condition, whether its parts
+# are all columns, and whether it treats rows as the same just when those are equal.
 KEYS = """
 SELECT relname::text,
-    ARRAY(SELECT attname::text FROM pg_attribute
-        WHERE attrelid = indrelid AND attnum = ANY ((indkey::int2[])[0:indnkeyatts - 1])),
-    indisunique AND indisvalid AND indexprs IS NULL AND indpred IS NULL
-        AND to_jsonb(i) ->> 'indnullsnotdistinct' IS DISTINCT FROM 'true'
+    ARRAY(SELECT coalesce(attname::text, pg_get_indexdef(indexrelid, part + 1, false))
+        FROM generate_series(0, indnkeyatts - 1) AS part
+        LEFT JOIN pg_attribute ON (attrelid, attnum) = (indrelid, indkey[part]) ORDER BY part),
+    pg_get_expr(indpred, indrelid), indexprs IS NULL,
+    indisunique AND indisvalid AND to_jsonb(i) ->> 'indnullsnotdistinct' IS DISTINCT FROM 'true'
 FROM pg_index i JOIN pg_class c ON c.oid = indexrelid
 WHERE indrelid = $1::oid AND (indisunique OR indisexclusion) ORDER BY indisprimary DESC, relname
 """
@@ -131,6 +140,8 @@ ENTRIES = {
     "constraint": _of_a_table("conname", "pg_constraint", "conrelid"),
     "trigger": _of_a_table("tgname", "pg_trigger", "tgrelid"),
     "policy": _of_a_table("polname", "pg_policy", "polrelid"),
+    "partition": f"""SELECT nspname, parent.relname, r.relname, r.oid, r.oid FROM {_RELATION}
+        JOIN pg_inherits ON inhrelid = r.oid JOIN pg_class parent ON parent.oid = inhparent""",
     "type": _TYPES,
     "domain": _TYPES,
     "label": f"""SELECT nspname, typname, enumlabel, e.oid, e.xmin
@@ -138,5 +149,6 @@ ENTRIES = {
     "function": _FUNCTIONS,
     "procedure": _FUNCTIONS,
     "schema": "SELECT NULL, NULL, nspname, oid, xmin FROM pg_namespace",
+    "role": "SELECT NULL, NULL, rolname, oid, oid FROM pg_roles",
     "extension": "SELECT NULL, NULL, extname, oid, xmin FROM pg_extension",
 }

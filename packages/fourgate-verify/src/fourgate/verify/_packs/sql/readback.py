@@ -30,9 +30,9 @@ from fourgate.verify._databases.postgres import PostgresPool, require_driver
 from fourgate.verify._packs.launch import runs_elsewhere, variable_value
 from fourgate.verify._packs.sql.database import Database
 from fourgate.verify._packs.sql.postgres import Postgres
+from fourgate.verify._packs.sql.script import only_reads, parse_script
 from fourgate.verify._packs.sql.session import Plan, Session
 from fourgate.verify._packs.sql.sqlite import Sqlite
-from fourgate.verify._packs.sql.statements import only_reads, parse_script
 from fourgate.verify._packs.sql.tokens import Dialect
 from fourgate.verify._readers.credentials import secret
 

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from threading import Lock
+from typing import TypeGuard
 from weakref import WeakSet
 
 from fourgate.core import Failed, LastingDoubt, Outcome, Passed, Reason
 from fourgate.verify._packs.sql.database import Database
 from fourgate.verify._packs.sql.effects import Forecast, Found, Lookup
 from fourgate.verify._packs.sql.forecast import forecast_all
-from fourgate.verify._packs.sql.statements import Change, Control, Other, Write
+from fourgate.verify._packs.sql.script import Control
+from fourgate.verify._packs.sql.statements import Change, Insert, Other, Write
 from fourgate.verify._packs.sql.tokens import unclear
 
 MAX_STATEMENTS = 200
@@ -29,7 +31,7 @@ class Plan:
     commits: Sequence["Plan"] = ()  # the earlier calls whose transaction this one commits
     rolls_back: Sequence["Plan"] = ()
     contested: bool = False  # another call that was under way may write the same rows
-    seen: bool = False  # its effects were found
+    is_confirmed: bool = False  # its effects were found
 
     @property
     def lookups(self) -> list[Lookup]:
@@ -93,7 +95,7 @@ class Session:
 
     def remember_unclear(self, plan: Plan) -> None:
         """A call could not be forecast, so neither can the COMMIT of its transaction."""
-        plan.writes, plan.forecasts = [Other()], [Forecast([])]
+        plan.writes, plan.forecasts = [Other(may_undo=True)], [Forecast([], is_partial=True)]
         self._remember(plan)
 
     def judge(self, db: Database, plan: Plan, *, overlapped: bool) -> Outcome:
@@ -101,7 +103,7 @@ class Session:
         self._remember(plan)
         if any(Found.MADE in _look(db, call.forecasts) for call in plan.rolls_back):
             return Failed(Reason.ROLLBACK_IGNORED)
-        calls = [*(call for call in plan.commits if not call.seen), plan]
+        calls = [*(call for call in plan.commits if not call.is_confirmed), plan]
         writes = [write for call in calls for write in call.writes]
         forecasts = [forecast for call in calls for forecast in call.forecasts]
         found = _look(db, forecasts)
@@ -109,7 +111,7 @@ class Session:
             self._note_made(plan)
             if overlapped and plan.contested:
                 raise LastingDoubt(Reason.CALLS_OVERLAPPED)
-            if not _add_up(writes, forecasts) or len(plan.commits) > MAX_REMEMBERED:
+            if not _covers_every_statement(writes, forecasts) or len(plan.commits) > MAX_REMEMBERED:
                 raise unclear()
             return Passed()
         if not found:
@@ -147,9 +149,9 @@ class Session:
             calls.append(plan)
 
     def _note_made(self, plan: Plan) -> None:
-        plan.seen = True
+        plan.is_confirmed = True
         self._commits_every_call |= plan.transaction is not None and not plan.commits
-        deletes = (w for w in plan.writes if isinstance(w, Change) and not w.assignments)
+        deletes = filter(_is_delete, plan.writes)
         self._deleted_from |= {delete.target.name.name for delete in deletes}
 
 
@@ -157,23 +159,29 @@ def _look(db: Database, forecasts: Sequence[Forecast]) -> set[Found]:
     return {effect.look(db) for forecast in forecasts for effect in forecast.effects}
 
 
+def _is_delete(write: Write) -> TypeGuard[Change]:
+    return isinstance(write, Change) and not write.assignments
+
+
 def _must_write(writes: Sequence[Write], forecasts: Sequence[Forecast]) -> bool:
     """Whether the statements cannot rightly leave all as it was."""
-    if any(isinstance(write, Other) for write in writes):  # such as ROLLBACK TO a savepoint
+    if any(isinstance(write, Other) and write.may_undo for write in writes):
         return False
     return any(forecast.effects and not forecast.may_do_nothing for forecast in forecasts)
 
 
-def _add_up(writes: Sequence[Write], forecasts: Sequence[Forecast]) -> bool:
+def _covers_every_statement(writes: Sequence[Write], forecasts: Sequence[Forecast]) -> bool:
     """Whether finding all the effects shows that every statement did its work."""
     for write, forecast in zip(writes, forecasts, strict=True):
         is_update = isinstance(write, Change) and write.assignments
-        if isinstance(write, Other) or (is_update and forecast.matches_nothing):
+        if forecast.is_partial or (is_update and forecast.matches_nothing):
             return False
-    # Two statements that write one row would both be taken for made if only one was.
+    # Two statements that write one row would both be taken for made if only one was. That cannot
+    # happen with a DELETE and a plain INSERT, since one only removes rows and the other only adds.
     return not any(
         a.may_share_rows_with(b)
-        for first, second in combinations(forecasts, 2)
+        for (one, first), (other, second) in combinations(zip(writes, forecasts, strict=True), 2)
+        if not (_is_delete(one) and isinstance(other, Insert) and not other.conflicts)
         for a in first.lookups
         for b in second.lookups
     )

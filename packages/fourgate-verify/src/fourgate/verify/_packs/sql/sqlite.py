@@ -3,7 +3,7 @@
 import re
 import sqlite3
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from itertools import pairwise
 from pathlib import Path
@@ -11,8 +11,18 @@ from typing import Any
 
 from fourgate.verify._databases.base import Reader, Row
 from fourgate.verify._databases.sqlite import reading_sqlite
-from fourgate.verify._packs.sql.database import Column, Database, Key, Purity, Table, quoted
+from fourgate.verify._packs.sql.database import (
+    Column,
+    ComputedKey,
+    Database,
+    Key,
+    Purity,
+    Table,
+    quoted,
+)
 from fourgate.verify._packs.sql.definitions import Entry
+from fourgate.verify._packs.sql.script import parse_script
+from fourgate.verify._packs.sql.statements import Change
 from fourgate.verify._packs.sql.tokens import Name, Sql, Token, folded, unclear
 
 # Two writes that are closer than this may leave a file with the same modification time.
@@ -34,6 +44,25 @@ _AFFINITIES = {
 }
 
 
+_UNDECODED_BYTE = re.compile("[\udc80-\udcff]")
+
+
+class _Real(float):
+    """A REAL. It differs from the INTEGER of the same value, which SQLite also stores otherwise."""
+
+    __hash__ = float.__hash__
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, float) and float.__eq__(self, other)
+
+
+def exact_rows(rows: Iterable[Row]) -> list[Row]:
+    """The rows, such that two are equal only if their values have the same types."""
+    return [
+        tuple([_Real(value) if type(value) is float else value for value in row]) for row in rows
+    ]
+
+
 class Sqlite(Database):
     """A SQLite file."""
 
@@ -49,7 +78,11 @@ class Sqlite(Database):
         # A server may make the file only with its first write. Until then it has no tables.
         is_unmade = not path.exists() and path.parent.is_dir()
         with reading_sqlite(None if is_unmade else path, seconds, _IMPURE) as reader:
+            reader.allow_invalid_text()
             yield cls(reader, path)
+
+    def rows(self, sql: str, bound: Sequence[Any] = ()) -> list[Row]:
+        return exact_rows(super().rows(sql, bound))
 
     def last_commit(self) -> list[tuple[int, int]]:
         # The files are not opened: closing one would release this process's locks on it.
@@ -73,7 +106,9 @@ class Sqlite(Database):
         definition, sql = Sql.of(text, "sqlite"), quoted(stored_name)
         is_stored = definition.starts_with("create table")
         body = definition.take_until("without rowid", "strict")
-        columns, primary = self._columns(sql, strict=definition.has_word("strict"))
+        triggers = self._defined(None, "tbl_name", name.name, "type = 'trigger'")
+        rewritten = {column for *_, code in triggers for column in _assigned_by(code, name.name)}
+        columns, primary = self._columns(sql, rewritten, strict=definition.has_word("strict"))
         listed = tuple(columns.values())
         indexes = self.rows(f"PRAGMA index_list({sql})")
         unique = [self._key(index, columns, partial) for _, index, on, _, partial in indexes if on]
@@ -87,23 +122,30 @@ class Sqlite(Database):
             rowid = primary[0] if is_alias else Column(free[0], "INTEGER")
             columns |= dict.fromkeys(free, rowid)
             unique.insert(0, Key("", (rowid,), ("binary",)))
-        triggers = self._defined(None, "tbl_name", name.name, "type = 'trigger'")
         foreign_keys = self.rows(f"PRAGMA foreign_key_list({sql})")
         return Table(
             f"main.{sql}",
             columns,
             listed,
-            keys=tuple(filter(None, unique)),
-            has_odd_keys=None in unique,
+            keys=tuple(key for key in unique if isinstance(key, Key)),
+            computed_keys=tuple(key for key in unique if isinstance(key, ComputedKey)),
+            has_hidden_keys=None in unique,
             is_stored=is_stored,
             has_triggers=bool(triggers),
             cascades=any(on_delete == "CASCADE" for *_, on_delete, _ in foreign_keys),
             definition=text if is_stored else "",
-            may_skip_rows=body.has_word("conflict") and body.has_word("ignore"),
+            settles_conflicts=body.has_word("conflict") and body.has_word("ignore", "replace"),
             rowid=rowid,
         )
 
     def entries(self, like: Entry, *, on_path: bool = False) -> list[tuple[object, str]]:
+        if like.kind == "statistics":
+            is_kept = self._defined(None, "name", "sqlite_stat1", "type = 'table'")
+            return (
+                [("", repr(self.rows("SELECT * FROM sqlite_stat1 ORDER BY 1, 2")))]
+                if is_kept
+                else []
+            )
         if like.kind == "column":
             tables = self._defined(like.schema, "name", like.parent, "type = 'table'")
             return [
@@ -137,24 +179,26 @@ class Sqlite(Database):
         with closing(sqlite3.connect(":memory:")) as scratch:
             types = (f"c{number} {column.type}" for number, column in enumerate(columns))
             scratch.execute(f"CREATE TABLE t ({', '.join(types)})")
-            scratch.executemany(f"INSERT INTO t VALUES ({', '.join('?' * len(columns))})", rows)
-            return scratch.execute("SELECT * FROM t").fetchall()
-
-    def meets_checks(self, table: Table, columns: Sequence[Column], rows: list[Row]) -> bool:
-        names, marks = ", ".join(quoted(c.name) for c in columns), ", ".join("?" * len(columns))
-        with closing(sqlite3.connect(":memory:")) as scratch, suppress(sqlite3.Error):
-            scratch.execute(table.definition)
-            scratch.executemany(f"REPLACE INTO {table.sql} ({names}) VALUES ({marks})", rows)
-            return True
-        return False
+            marks = ", ".join("?" * len(columns))
+            valid = ([None if _is_invalid_text(value) else value for value in row] for row in rows)
+            scratch.executemany(f"INSERT INTO t VALUES ({marks})", valid)
+            stored = scratch.execute("SELECT * FROM t").fetchall()
+        # Invalid text cannot be bound, and no affinity would change it.
+        return exact_rows(
+            tuple([sent if kept is None else kept for sent, kept in zip(*pair, strict=True)])
+            for pair in zip(rows, stored, strict=True)
+        )
 
     def bind(self, value: object, column: Column, bound: list[Any]) -> str:
+        if _is_invalid_text(value):
+            bound.append(str(value).encode(errors="surrogateescape"))
+            return "CAST(? AS TEXT)"
         bound.append(value)
         return "?"
 
     def is_one_of(self, column: Column, values: Sequence[object], bound: list[Any]) -> str:
-        bound.extend(values)
-        return f"{quoted(column.name)} IN ({', '.join('?' * len(values))})"
+        marks = [self.bind(value, column, bound) for value in values]
+        return f"{quoted(column.name)} IN ({', '.join(marks)})"
 
     def _purity_of(self, tokens: list[Token]) -> Purity:
         calls = [(name.value, after) for name, after in pairwise(tokens) if after.kind == "group"]
@@ -171,24 +215,50 @@ class Sqlite(Database):
         query = f"SELECT type, name, sql FROM sqlite_master WHERE {kind}"
         return self.rows(f"{query} AND {field} = ? COLLATE NOCASE", [name])
 
-    def _columns(self, table: str, *, strict: bool) -> tuple[dict[str, Column], list[Column]]:
+    def _columns(
+        self, table: str, rewritten: Collection[str], *, strict: bool
+    ) -> tuple[dict[str, Column], list[Column]]:
         """The columns that can be written, by name, and those of the primary key."""
         columns, primary = {}, []
         described = self.rows(f"PRAGMA table_xinfo({table})")
         for _, name, declared, required, default, in_primary, hidden in described:
             if not hidden:
                 affinity = "BLOB" if strict and folded(declared) == "any" else _affinity(declared)
-                columns[folded(name)] = Column(name, affinity, default or "NULL", bool(required))
+                column = Column(name, affinity, default or "NULL", bool(required))
+                columns[folded(name)] = column._replace(rewritten=folded(name) in rewritten)
                 primary += [columns[folded(name)]] * bool(in_primary)
         return columns, primary
 
-    def _key(self, index: str, columns: dict[str, Column], partial: bool) -> Key | None:
+    def _key(
+        self, index: str, columns: dict[str, Column], partial: bool
+    ) -> Key | ComputedKey | None:
         described = self.rows(f"PRAGMA index_xinfo({quoted(index)})")
         parts = [(name, collation) for _, _, name, _, collation, is_key in described if is_key]
         if partial or any(name is None or folded(name) not in columns for name, _ in parts):
-            return None
+            [(*_, definition)] = self._defined(None, "name", index, "type = 'index'")
+            return _computed_key(index, definition) if definition else None
         collations = tuple(folded(collation) for _, collation in parts)
         return Key(index, tuple(columns[folded(name)] for name, _ in parts), collations)
+
+
+def _computed_key(index: str, definition: str) -> ComputedKey:
+    sql = Sql.of(definition, "sqlite")
+    sql.take_until("(")
+    parts = tuple(str(part.take_until("asc", "desc")) for part in sql.take_group().items())
+    return ComputedKey(index, parts, str(sql.take_clause("where")))
+
+
+def _is_invalid_text(value: object) -> bool:
+    return isinstance(value, str) and not value.isascii() and bool(_UNDECODED_BYTE.search(value))
+
+
+def _assigned_by(trigger: str, table: str) -> Iterator[str]:
+    """The columns of the table that the trigger's body updates."""
+    sql = Sql.of(trigger, "sqlite")
+    sql.take_until("begin")
+    for statement in parse_script(str(sql.take_clause("begin")), "sqlite"):
+        if isinstance(statement, Change) and statement.target.name.name == table:
+            yield from statement.assignments
 
 
 def _affinity(declared: str) -> str:

@@ -137,6 +137,10 @@ class Sql:
     def tokens(self) -> Sequence[Token]:
         return self._tokens[self._at :]
 
+    @property
+    def is_literal(self) -> bool:
+        return len(self) == 1 and self._tokens[-1].kind in ("string", "number")
+
     def copy(self) -> "Sql":
         return self._part(self.tokens)
 
