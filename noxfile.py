@@ -1,5 +1,6 @@
 """Every check, as `uv run nox`. The default sessions need only Python; `nox -l` lists the rest."""
 
+import os
 import re
 import sys
 import zipfile
@@ -8,11 +9,17 @@ from pathlib import Path
 import nox
 
 ROOT = Path(__file__).resolve().parent
+PACKAGES = ["core", "verify", "proxy", "scan", "report"]
 
 nox.needs_version = ">=2025.5.1"
-nox.options.sessions = ["lint", "types", "layers", "tests", "install"]
+nox.options.sessions = ["lint", "types", "layers", "tests"]
 # `uv run` has already installed the workspace and the tools, so most sessions run right there.
 nox.options.default_venv_backend = "none"
+
+# Many tests only wait for a process or a timer, so each core gets two of them.
+PARALLEL = ["-n", str(min(2 * (os.cpu_count() or 1), 8)), "--dist", "worksteal"]
+# What conftest.py and tests/support import.
+TEST_TOOLS = ["filelock", "hypothesis", "psutil", "pytest", "pytest-timeout", "trustme", "uv"]
 
 
 def run(session: nox.Session, module: str, *arguments: str, **env: str) -> None:
@@ -41,7 +48,26 @@ def layers(session: nox.Session) -> None:
 @nox.session
 def tests(session: nox.Session) -> None:
     """Run the tests that need only Python. Arguments after -- go to pytest."""
-    run(session, "pytest", "-n", "auto", *session.posargs)
+    run(session, "pytest", *PARALLEL, *session.posargs)
+
+
+@nox.session
+def slow(session: nox.Session) -> None:
+    """Run the tests that need only Python, but take several seconds each."""
+    run(session, "pytest", *PARALLEL, "-m", "slow and not real", *session.posargs)
+
+
+@nox.session(venv_backend="uv")
+@nox.parametrize("name", [nox.param(name, id=name) for name in PACKAGES])
+def alone(session: nox.Session, name: str) -> None:
+    """Run a package's tests with only that package, and what it depends on, installed."""
+    folder = f"packages/fourgate-{name}"
+    project = nox.project.load_toml(f"{folder}/pyproject.toml")
+    extras = ",".join(project["project"].get("optional-dependencies", []))
+    siblings = project["tool"]["hatch"]["metadata"]["hooks"]["custom"]["siblings"]
+    wanted = [f"{folder}[{extras}]", *(f"packages/{sibling}" for sibling in siblings)]
+    session.install(*(f"--editable={each}" for each in wanted), *TEST_TOOLS)
+    session.run("pytest", f"{folder}/tests", *session.posargs)
 
 
 @nox.session
@@ -107,7 +133,7 @@ def mcpb(session: nox.Session) -> None:
 def versions(session: nox.Session) -> None:
     """Run the tests on another Python, such as `-s versions-3.13`."""
     session.install("--editable", ".", "--group", "dev")
-    session.run("pytest", "-n", "auto", *session.posargs)
+    session.run("pytest", *PARALLEL, *session.posargs)
 
 
 @nox.session(venv_backend="uv", python="3.11")
@@ -128,4 +154,4 @@ def lowest(session: nox.Session) -> None:
         "generated_files_are_current",  # the JSON Schemas are as the latest pydantic spells them
     ]
     ignored += ["-k", f"not ({' or '.join(left_out)})"]
-    session.run("pytest", "-n", "auto", *ignored, *session.posargs)
+    session.run("pytest", *PARALLEL, *ignored, *session.posargs)

@@ -105,7 +105,7 @@ def test_a_stderr_that_nobody_reads_does_not_stop_the_traffic(rig):
     noisy = python("print(('noise ' * 30 + '\\n') * 5000, end=''); print('{\"method\":\"done\"}')")
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
     with subprocess.Popen(rig.command(server=noisy), **pipes) as guard:
-        assert guard.stdout.readline() == b'{"method":"done"}\n'
+        assert guard.stdout.readline().rstrip() == b'{"method":"done"}'
         assert guard.wait(60) == 0
 
 

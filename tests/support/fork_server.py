@@ -3,6 +3,7 @@
 Usage: python -m support.fork_server SOCKET_NUMBER
 """
 
+import atexit
 import gc
 import importlib
 import json
@@ -10,13 +11,14 @@ import os
 import runpy
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from support import timers
 
 # Not these: they need an optional or a heavy library, or they run when they are imported.
 LEFT_OUT = ("__main__", "_inprocess", "telemetry", "apprise", "_packs/", "postgres", "signin")
-LIBRARIES = ["anyio._backends._asyncio", "httpx", "httpcore", "h11", "platformdirs", "psutil"]
+LIBRARIES = "anyio._backends._asyncio encodings.idna filelock httpcore httpx platformdirs psutil"
 
 
 def preload():
@@ -24,7 +26,7 @@ def preload():
 
     import fourgate
 
-    for name in LIBRARIES:
+    for name in LIBRARIES.split():
         importlib.import_module(name)
     for folder in map(Path, fourgate.__path__):
         for file in sorted(folder.rglob("*.py")):
@@ -72,8 +74,22 @@ def become_fourgate(request, streams):
     runpy.run_module("fourgate", run_name="__main__", alter_sys=True)
 
 
+def exit_without_freeing(statuses):
+    """Freeing each object would copy all of the shared memory, only to throw it away."""
+    if statuses:
+        with suppress(OSError, ValueError):
+            sys.stdout.flush()
+        os._exit(*statuses)
+
+
 if __name__ == "__main__":
+    atexit.register(exit_without_freeing, status := [])  # first, so that it runs last
     with socket.socket(fileno=int(sys.argv[1])) as tests:
         preload()
         job = wait_to_be_forked(tests)
-    become_fourgate(*job)
+    try:
+        become_fourgate(*job)
+    except SystemExit as end:
+        if isinstance(end.code, int):
+            status.append(end.code)
+        raise
