@@ -1,3 +1,5 @@
+import pytest
+
 from support.commands import fourgate
 from support.rig import read_lines
 
@@ -6,6 +8,7 @@ def demo(out):
     return fourgate("demo", "--out", out)
 
 
+@pytest.mark.slow
 def test_the_demo_shows_each_verdict_and_posture_and_writes_the_page(tmp_path):
     (tmp_path / "demo-outcomes.jsonl").write_text('{"status": "left from an earlier run"}\n')
     done = demo(tmp_path)

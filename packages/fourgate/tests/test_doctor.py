@@ -80,6 +80,7 @@ def test_a_bad_contract_is_a_problem_and_the_server_is_not_started(rig):
         ({"source": "result", "path": "content.0"}, "FAIL", 'Write "result.content.0"'),
     ],
 )
+@pytest.mark.slow
 def test_selectors_are_checked_against_the_sdks_schemas(rig, selector, level, words):
     written = contract(URL)
     written["extract"]["more"] = selector

@@ -163,6 +163,7 @@ def test_an_interrupted_scan_still_writes_its_report(rig, api, found, stop):
 @pytest.mark.parametrize(
     ("delay", "version"), [(0, None), (0, "2024-11-05"), (6, None), (6, "2025-11-25")]
 )
+@pytest.mark.slow
 def test_the_sdks_server_is_scanned_in_both_eras_even_when_slow_to_start(
     tmp_path, api, found, delay, version
 ):
