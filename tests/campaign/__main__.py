@@ -1,55 +1,88 @@
-"""Usage: python -m campaign [--calls N] [--seed N] [--round N]"""
+"""Usage: python -m campaign [--calls N] [--seed N] [--jobs N] [--round N...] [--size N]"""
 
 import argparse
+import os
 import shutil
 import sys
 import tempfile
 import time
+import traceback
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, ProcessPoolExecutor, wait
 from itertools import count
 from pathlib import Path
 
-from campaign.audit import Audit
-from campaign.plan import Plan
+from campaign.audit import breaches
+from campaign.facts import Facts
+from campaign.plan import Plan, size_of
 from campaign.rounds import Round
 
-ROUND_SIZE = 1000
-AT_ONCE = 3  # a round spends most of its time waiting for deadlines
+# A round writes a file for each record and each turn, which costs least in memory.
+SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
+
+
+def play(seed, index, size):
+    """One round's tally and breaches. Its files are kept only if it has a breach."""
+    folder = Path(tempfile.mkdtemp(prefix="fourgate-campaign-", dir=SCRATCH))
+    played = Round(Plan(seed, index, size), folder)
+    try:
+        played.play()
+        facts = Facts(played)
+        found, tally = breaches(facts), facts.tally()
+    except Exception:  # noqa: BLE001 (one broken round must not lose the tally of the others)
+        found, tally = [f"{played.plan.name} broke off: {traceback.format_exc()}"], Counter()
+    if found:
+        (folder / "stderr").write_bytes(b"".join(client.stderr for client in played.clients))
+        (folder / "breaches").write_text("\n".join(found))
+        print(*found[:3], f"All {len(found)} are in {folder}/breaches", sep="\n", flush=True)
+    else:
+        shutil.rmtree(folder)
+    return tally + Counter(breaches=len(found))
+
+
+def tallies(options):
+    """Play rounds side by side until enough calls are made, and yield the running total."""
+    indexes, running, total = iter(options.round or count()), {}, Counter()
+    with ProcessPoolExecutor(options.jobs) as pool:
+        while True:
+            is_short = total["calls"] + sum(running.values()) < options.calls
+            if is_short and len(running) < options.jobs and (index := next(indexes, -1)) >= 0:
+                size = options.size or size_of(index)
+                running[pool.submit(play, options.seed, index, options.size)] = size
+            elif running:
+                for done in wait(running, return_when=FIRST_COMPLETED).done:
+                    del running[done]
+                    total += done.result()
+                    yield total
+                if total["breaches"] >= 1000:
+                    indexes = iter(())
+            else:
+                return
 
 
 def main():
     parser = argparse.ArgumentParser(description="Run the fault campaign.")
     parser.add_argument("--calls", type=int, default=100_000, help="at least this many")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--round", type=int, help="play this round alone")
-    options = parser.parse_args()
-    started, tallies, breaches = time.monotonic(), [], []
-    indexes = count() if options.round is None else iter([options.round])
-
-    def work():
-        for index in indexes:
-            folder = Path(tempfile.mkdtemp(prefix="fourgate-campaign-"))
-            played = Round(Plan(options.seed, index, ROUND_SIZE), folder)
-            played.play()
-            audit = Audit(played)
-            tallies.append(audit.tally())
-            if found := audit.breaches():
-                breaches.extend(found)
-                (folder / "stderr").write_bytes(played.client.stderr)
-                print(*found[:10], f"Its files are in {folder}", sep="\n", flush=True)
-            else:
-                shutil.rmtree(folder)
-            if sum(tally["calls"] for tally in tallies) >= options.calls:
-                return
-
-    with ThreadPoolExecutor(AT_ONCE) as pool:
-        for worker in [pool.submit(work) for _ in range(AT_ONCE)]:
-            worker.result()
-    for name, number in sorted(sum(tallies, Counter()).items()):
+    # A round spends most of its time waiting for deadlines.
+    parser.add_argument("--jobs", type=int, default=4 * os.cpu_count(), help="rounds at once")
+    parser.add_argument("--round", type=int, nargs="+", help="play only these rounds")
+    parser.add_argument("--size", type=int, help="play brief rounds, of this many calls")
+    options, started = parser.parse_args(), time.monotonic()
+    for total in tallies(options):
+        so_far = ", ".join(f"{total[name]:,} {name}" for name in ("rounds", "calls", "breaches"))
+        print(f"{time.monotonic() - started:5.0f} s: {so_far}", file=sys.stderr)
+    for name, number in sorted(total.items()):
         print(f"{number:>9,}  {name}")
-    print(f"{len(breaches):>9,}  breaches, in {time.monotonic() - started:.0f} s")
-    return 1 if breaches else 0
+    cpu = sum(os.times()[:4])
+    print(
+        f"Seed {options.seed}: {total['calls']:,} calls in {total['rounds']:,} rounds gave "
+        f"{total['PASS']:,} PASS, {total['FAIL']:,} FAIL and {total['UNKNOWN']:,} UNKNOWN, with "
+        f"{total['breaches']:,} breaches. That took {time.monotonic() - started:.0f} s, and "
+        f"{1000 * cpu / max(total['calls'], 1):.2f} CPU-seconds for each 1,000 calls."
+    )
+    return 1 if total["breaches"] else 0
 
 
-sys.exit(main())
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,4 +1,5 @@
 # The campaign's command read-back. Usage: sh verifier.sh FOLDER
+cd "$1" || exit  # the round knows its own processes by their folder
 echo $$ >>"$1/pids"
 values=$(cat)
 case $values in
