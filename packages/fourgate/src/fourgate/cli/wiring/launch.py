@@ -139,8 +139,8 @@ def words_of(entry: JsonObject) -> list[str]:
         raise Unfit("its command should be the name of a program")
     if not isinstance(arguments, list) or not all(isinstance(word, str) for word in arguments):
         raise Unfit("its args should be a list of strings")
-    if any("\0" in word for word in (command, *arguments)):
-        raise Unfit("its command holds a null character, with which no program can be started")
+    if any(re.search(r"[\0\ud800-\udfff]", word) for word in (command, *arguments)):
+        raise Unfit("its command holds a null character or a lone surrogate, and cannot be started")
     return [command, *arguments]
 
 

@@ -30,7 +30,7 @@ class Client(Record):
 
     id: str
     secret: str | None = Field(None, repr=False)
-    auth_method: str = "none"
+    auth_method: str = Field("none", pattern="^(none|client_secret_(basic|post))$")
     preregistered: bool = False  # the operator gave the id
 
 

@@ -1,6 +1,7 @@
 """The requests of a sign-in, which go only to addresses that the server may name."""
 
 import asyncio
+import json
 import socket
 from collections.abc import Mapping
 from contextlib import aclosing
@@ -103,7 +104,9 @@ class Web:
 def _json_object(body: bytes) -> JsonObject:
     try:
         document = parse_json(body, "the answer", limit=MIB)
-    except ConfigError:
+        # JSON can spell half a surrogate pair, which could be neither sent on nor stored.
+        json.dumps(document, ensure_ascii=False).encode()
+    except (ConfigError, UnicodeEncodeError, RecursionError):
         return {}
     return document if isinstance(document, dict) else {}
 
