@@ -18,6 +18,7 @@ from support import timers
 
 # Not these: they need an optional or a heavy library, or they run when they are imported.
 LEFT_OUT = ("__main__", "_inprocess", "telemetry", "apprise", "_packs/", "postgres", "signin")
+LEFT_OUT += ("system/windows",)  # it can be imported only on Windows
 LIBRARIES = "anyio._backends._asyncio encodings.idna filelock httpcore httpx platformdirs psutil"
 
 
