@@ -40,6 +40,7 @@ compare("words", "a **b**\n" * 1_000_000, "a <b>b</b>\n" * 1_000_000)
 """
 
 
+@pytest.mark.slow
 def test_long_texts_and_numbers_are_judged_or_given_up_on():
     assert printed_by(TEXTS) == ["DIFFERENT"] * 18 + ["UNCLEAR"] * 3
 

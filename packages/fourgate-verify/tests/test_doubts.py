@@ -3,7 +3,7 @@
 import anyio
 import pytest
 
-from fourgate.core import ConfigError
+from fourgate.core import ConfigError, EarlierWrite, Passed
 from fourgate.verify import CallContext, Verifier
 from support.api import Reply
 from support.readbacks import argument, contract, http, response, verdict
@@ -182,6 +182,20 @@ def test_only_the_record_not_being_found_shows_that_it_is_gone(message, expected
 def test_a_deleted_record_or_a_refusal_may_come_as_a_success(record, expect, expected):
     readback = http("https://example.com", expect=expect, expected_fields=None)
     assert verdict(readback.judge(record, {})) == expected
+
+
+@pytest.mark.parametrize(
+    ("earlier", "expected"), [("a/", "unknown already_removed"), ("b", "fail nothing_to_change")]
+)
+def test_a_deleted_folder_explains_only_the_files_below_it(api, earlier, expected):
+    tool = contract(extract=ID, before={}, readback=reading(api.url + "/{id}", expect="absent"))
+    deleted = EarlierWrite("delete", {"id": earlier}, Passed(), tool)
+    assert verdicts((tool, "a/b/c"), earlier_writes=[deleted]) == [expected]
+
+
+def test_a_text_that_reads_as_a_refusal_passes_if_it_is_what_was_sent():
+    answer = {"result": {"content": [{"type": "text", "text": "Error: disk full"}]}}
+    assert asking(answer, expected_fields={"text": {"equals": "Error: disk full"}}) == PASS
 
 
 def test_a_zone_in_place_of_a_name_is_told_how_to_be_fixed():

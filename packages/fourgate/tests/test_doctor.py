@@ -63,6 +63,14 @@ def test_the_files_of_0_3_0_are_ready():
     ]
 
 
+def test_tools_that_are_sound_in_the_same_way_share_a_section(rig):
+    sound = contract(URL)
+    unsound = sound | {"readback": sound["readback"] | {"missing_statuses": []}}
+    done = fourgate("doctor", *rig.protect(a=sound, b=unsound, c=sound, d=unsound))
+    sections = [line for line in done.stdout.splitlines() if line.startswith("Verifier")]
+    assert sections == ["Verifier: a, c", "Verifier: b", "Verifier: d"]
+
+
 def test_a_bad_contract_is_a_problem_and_the_server_is_not_started(rig):
     done = fourgate("doctor", *rig.protect(create={"extrakt✓": 1}), "--", *rig.server)
     assert (done.returncode, rig.seen_bytes) == (1, b"")

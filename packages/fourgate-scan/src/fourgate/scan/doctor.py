@@ -42,7 +42,7 @@ def diagnose(settings: Settings | ConfigError, target: Target | None) -> list[Fi
     contracts = [(t, each) for t, each in _contracts(settings) if listed is None or t in listed]
     sections = [
         ("Contract", _protection(settings)),
-        *((f"Verifier: {tool}", check_readback(each)) for tool, each in contracts),
+        *_verifiers(contracts),
         ("Credentials", _credentials(settings)),
         ("MCP server", iter(server_notes)),
         ("Drift", _drift(settings, target, offer)),
@@ -79,6 +79,18 @@ def _protected(settings: Settings) -> list[str]:
 def _variables(settings: Settings) -> list[str]:
     """Every read credential's variable, also those that are shared with the server."""
     return sorted({name for _, contract in _contracts(settings) for name in contract.credentials})
+
+
+def _verifiers(contracts: list[tuple[str, Contract]]) -> Iterator[tuple[str, Iterator[Note]]]:
+    """A section for each tool. Those of a pack that are sound in the same way share one."""
+    sections: dict[tuple[object, ...], tuple[list[str], list[Note]]] = {}
+    for tool, contract in contracts:
+        notes = [*check_readback(contract)]
+        is_sound = all(note.level == "OK" for note in notes)
+        key = (None if is_sound else tool, *(note.message for note in notes))
+        sections.setdefault(key, ([], notes))[0].append(tool)
+    for tools, notes in sections.values():
+        yield f"Verifier: {', '.join(dict.fromkeys(tools))}", iter(notes)
 
 
 def _protection(settings: Settings) -> Iterator[Note]:
