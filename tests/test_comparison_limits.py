@@ -7,7 +7,10 @@ import zipfile
 import openpyxl
 import pytest
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS"),
+]
 
 
 def printed_by(script, *arguments):

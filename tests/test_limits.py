@@ -9,7 +9,10 @@ import pytest
 from support.api import Reply
 from support.rig import FOURGATE, contract, verdict_in
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_AS"),
+]
 
 MIB = 1024 * 1024
 ECHO = ["sh", "-c", "exec cat"]

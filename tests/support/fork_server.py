@@ -17,8 +17,7 @@ from pathlib import Path
 from support import timers
 
 # Not these: they need an optional or a heavy library, or they run when they are imported.
-LEFT_OUT = ("__main__", "_inprocess", "telemetry", "apprise", "_packs/", "postgres", "signin")
-LEFT_OUT += ("system/windows",)  # it can be imported only on Windows
+LEFT_OUT = ("__main__", "_inprocess", "telemetry", "apprise", "_packs/", "postgres")
 LIBRARIES = "anyio._backends._asyncio encodings.idna filelock httpcore httpx platformdirs psutil"
 
 
@@ -33,7 +32,8 @@ def preload():
         for file in sorted(folder.rglob("*.py")):
             path = file.relative_to(folder.parent).with_suffix("").as_posix()
             if not any(part in path for part in LEFT_OUT):
-                importlib.import_module(path.removesuffix("/__init__").replace("/", "."))
+                with suppress(ImportError):  # it is for another system, or a test will report it
+                    importlib.import_module(path.removesuffix("/__init__").replace("/", "."))
     models = pydantic.BaseModel.__subclasses__()
     for model in models:
         models += model.__subclasses__()

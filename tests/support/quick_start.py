@@ -13,7 +13,7 @@ import socket
 import subprocess
 import sys
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from support import timers
@@ -56,8 +56,10 @@ class ForkServer:
         with self._lock, _adopting_orphans():
             if not self._process:
                 self._start()
-            socket.send_fds(self._connection, [json.dumps(request).encode()], streams)
-            pid = self._connection.recv(20)
+            pid = None
+            with suppress(ConnectionError):
+                socket.send_fds(self._connection, [json.dumps(request).encode()], streams)
+                pid = self._connection.recv(20)
         assert pid, f"the fork server failed:\n{self._process.communicate()[1].decode()}"
         return int(pid)
 
