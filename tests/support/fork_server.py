@@ -18,7 +18,11 @@ from support import timers
 
 # Not these: they need an optional or a heavy library, or they run when they are imported.
 LEFT_OUT = ("__main__", "_inprocess", "telemetry", "apprise", "_packs/", "postgres")
-LIBRARIES = "anyio._backends._asyncio encodings.idna filelock httpcore httpx platformdirs psutil"
+# The product imports these only when it needs them.
+LIBRARIES = [
+    *("anyio._backends._asyncio", "authlib.oauth2", "encodings.idna", "filelock", "httpcore"),
+    *("httpx", "keyring", "platformdirs", "psutil"),
+]
 
 
 def preload():
@@ -26,7 +30,7 @@ def preload():
 
     import fourgate
 
-    for name in LIBRARIES.split():
+    for name in LIBRARIES:
         importlib.import_module(name)
     for folder in map(Path, fourgate.__path__):
         for file in sorted(folder.rglob("*.py")):

@@ -65,7 +65,7 @@ def assert_decided(db, script):
     assert not wrong
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("seed", [1, pytest.param(2, marks=pytest.mark.slow)])
 def test_generated_statements_get_no_wrong_verdict(db, seed):
     db.run(SCHEMA[db.dialect])
     verdicts = Counter()

@@ -172,6 +172,7 @@ for text in [
 """
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's limit on memory")
 def test_huge_and_deeply_nested_statements_are_parsed_or_refused_under_a_cap():
     assert subprocess.run([sys.executable, "-c", UNDER_A_CAP], check=False).returncode == 0
