@@ -156,6 +156,8 @@ def test_writes_that_only_sqlite_knows(lite):
         CREATE VIRTUAL TABLE boxes USING rtree(id, low, high)
         INSERT INTO boxes VALUES (1, 1.5, 2.5)
         ANALYZE
+        CREATE TABLE bare (a, b DEFAULT word)
+        REPLACE INTO bare (a) VALUES (CAST(1 AS REAL)), (2)
         CREATE TABLE k (id INTEGER PRIMARY KEY, u UNIQUE, n)
         INSERT INTO k (u, n) VALUES ('a', 1), ('a', 2), ('b', 1)
             ON CONFLICT (u) DO UPDATE SET n = n + excluded.n
@@ -225,6 +227,8 @@ def test_writes_that_only_postgres_knows(pg):
         WITH done AS (UPDATE t SET n = 8 WHERE id = 1 RETURNING id) SELECT count(*) FROM done
         SET LOCAL lock_timeout = 50; LOCK t; EXPLAIN ANALYZE UPDATE t SET n = 9 WHERE id = 1
         INSERT INTO t SELECT 30
+        TRUNCATE ids; INSERT INTO ids (v) VALUES ('parent'), ('anew')
+        INSERT INTO rich (at) VALUES ('now()')
         ALTER TYPE mood RENAME VALUE 'low' TO 'calm'
         ALTER TABLE parts DETACH PARTITION part
         ALTER TABLE parts ATTACH PARTITION part DEFAULT
@@ -248,12 +252,13 @@ def test_a_where_clause_that_matches_no_row_says_so(db):
 
 
 def test_a_statement_with_nothing_to_do_is_neither_a_pass_nor_a_fail(db):
-    db.run("DELETE FROM loose")
+    db.run("DELETE FROM loose; CREATE VIEW shown AS SELECT 1")
     for sql in [
         "DELETE FROM loose",
         "INSERT INTO t VALUES (1, 'z', 0) ON CONFLICT DO NOTHING",
         "INSERT INTO loose SELECT v, n FROM t WHERE id = 9",
         "CREATE TABLE IF NOT EXISTS t (other text)",
+        "CREATE TABLE IF NOT EXISTS shown (other text)",
         "DROP TABLE IF EXISTS absent",
     ]:
         assert (db.swallowed(sql), db.honest(sql)) == (NO_CHANGE, NO_CHANGE), sql
@@ -286,6 +291,8 @@ def test_a_delete_of_rows_that_an_earlier_delete_took_with_it_is_no_fail(db):
             "INSERT INTO t (id) VALUES (3); INSERT INTO loose (n) SELECT id FROM t WHERE id = 3",
             "INSERT INTO t (id) VALUES (3)",
         ),
+        ("DELETE FROM t; INSERT INTO t (id) VALUES (3)", "INSERT INTO t (id) VALUES (3)"),
+        ("DELETE FROM t; INSERT INTO t (id) VALUES (3)", "DELETE FROM t"),
         ("DELETE FROM t WHERE id > 0", "DELETE FROM t WHERE id = 1"),
         ("CREATE TABLE c (a text, b text)", "CREATE TABLE c (a text)"),
         ("CREATE TABLE c AS SELECT * FROM t", "CREATE TABLE c AS SELECT * FROM t WHERE id = 1"),
@@ -455,6 +462,7 @@ def test_a_call_that_only_reads_has_no_contract(dialect):
         "INSERT INTO t VALUES ((1)",
         "INSERT INTO absent VALUES (1)",
         "INSERT INTO t (absent) VALUES (1)",
+        "INSERT INTO t (v, v) VALUES ('a', 'b')",
         "INSERT INTO t (v) VALUES ('\ud800')",
         "INSERT INTO t (v) VALUES ('\0')",
         "INSERT INTO t (v) VALUES ($1)",
@@ -569,6 +577,13 @@ def test_a_table_that_the_server_may_find_in_another_schema_is_no_fail(pg):
     pg.run("CREATE SCHEMA other; CREATE TABLE other.t (LIKE t); SET search_path = other")
     assert pg.honest("INSERT INTO t VALUES (3, 'c', 1)") == UNCLEAR
     assert pg.honest("DELETE FROM t WHERE id = 3") == NO_CHANGE
+
+
+@pytest.mark.real
+def test_a_postgres_statement_that_rightly_does_nothing_is_no_fail(pg):
+    assert pg.honest("INSERT INTO loose (n) SELECT generate_series(1, 0) * random()") == UNCLEAR
+    assert pg.honest("CREATE INDEX IF NOT EXISTS t_pkey ON loose (n)") == NO_CHANGE
+    assert pg.honest("EXPLAIN (ANALYZE false) DELETE FROM t") == UNCLEAR
 
 
 @pytest.mark.real

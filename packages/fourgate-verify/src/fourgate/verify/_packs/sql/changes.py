@@ -6,7 +6,15 @@ from functools import partial
 from typing import TypeAlias
 
 from fourgate.verify._databases.base import Row
-from fourgate.verify._packs.sql.database import Column, Database, Purity, Table, TooManyRows, quoted
+from fourgate.verify._packs.sql.database import (
+    CLOCK_LITERALS,
+    Column,
+    Database,
+    Purity,
+    Table,
+    TooManyRows,
+    quoted,
+)
 from fourgate.verify._packs.sql.effects import (
     CountChanges,
     Forecast,
@@ -20,8 +28,6 @@ from fourgate.verify._packs.sql.tokens import Sql, unclear
 
 # Evaluates expressions for each row that a statement matches.
 Select: TypeAlias = Callable[[list[str]], list[Row]]
-
-_TIMES_BY_NAME = ("'now'", "'today'", "'tomorrow'", "'yesterday'")
 
 
 def forecast_change(db: Database, table: Table, change: Change) -> Forecast:
@@ -40,13 +46,24 @@ def forecast_change(db: Database, table: Table, change: Change) -> Forecast:
         else:
             forecast.effects.append(CountChanges(table.sql, db.count(table.sql), -many.count))
     may_divert = table.may_divert or any(clause.has_word("limit") for clause in clauses)
-    may_skip_rows = change.on_error == "ignore" or (table.settles_conflicts and change.assignments)
+    may_skip_rows = change.skips_locked_rows or may_be_settled(table, change)
     # Matching nothing is a finding only if the WHERE clause is sure to match nothing in the call.
     is_sure = bool(change.where) and purity is Purity.PURE
     return forecast._replace(
         matches_nothing=forecast.matches_nothing and is_sure,
         may_divert=forecast.may_divert or may_divert,
-        may_do_nothing=forecast.may_do_nothing or bool(may_skip_rows) or change.skips_locked_rows,
+        may_do_nothing=forecast.may_do_nothing or may_skip_rows,
+    )
+
+
+def may_be_settled(table: Table, change: Change) -> bool:
+    """Whether SQLite may skip or alter a row of the UPDATE that breaks a constraint."""
+    if change.on_error == "ignore":
+        return True
+    assigned = {column_of(table, name) for name in change.assignments}
+    constrained = {column for key in table.keys for column in key.columns}
+    return bool(table.settles_conflicts and assigned) and (
+        table.has_hidden_keys or any(c.required or c in constrained for c in assigned)
     )
 
 
@@ -143,7 +160,7 @@ def value_of(db: Database, column: Column, value: Sql | None) -> tuple[Sql | Non
         return None, Purity.UNKNOWN
     if value.starts_with("default"):
         value = Sql.of(column.default, db.dialect)
-    if column.type.startswith(("date", "time")) and str(value).lower() in _TIMES_BY_NAME:
+    if column.type.startswith(("date", "time")) and str(value).lower() in CLOCK_LITERALS:
         return value, Purity.CLOCK
     return value, db.purity(value)
 

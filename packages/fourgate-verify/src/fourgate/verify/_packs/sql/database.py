@@ -15,6 +15,9 @@ MAX_ROWS = 100_000
 SAMPLE_ROWS = 1_000
 MAX_BOUND_VALUES = 30_000  # in one query
 
+# PostgreSQL reads these texts as times.
+CLOCK_LITERALS = {"'now'", "'now()'", "'today'", "'tomorrow'", "'yesterday'"}
+
 
 class Purity(IntEnum):
     """How far an expression can be trusted when it is evaluated ahead of the call."""
@@ -124,6 +127,10 @@ class Database(ABC):
         if sql.has_word(*WRITING_WORDS):
             return Purity.UNKNOWN
         return self._purity_of([*sql.walk()])
+
+    def returns_a_set(self, expression: Sql) -> bool:
+        """Whether it may give any number of rows in a select list."""
+        return False
 
     @abstractmethod
     def _purity_of(self, tokens: list[Token]) -> Purity: ...

@@ -32,6 +32,12 @@ class Entry(NamedTuple):
     optional: bool = False  # as with IF NOT EXISTS: nothing happens if it is already there
     wording: str = ""  # text of the statement that SQLite keeps as the definition
 
+    @property
+    def namesake(self) -> "Entry":
+        """What IF NOT EXISTS looks for. Tables, views and indexes share their names."""
+        is_shared = self.optional and self.kind in _RELATIONS
+        return self._replace(kind="relation", parent=None) if is_shared else self
+
 
 class Definition(NamedTuple):
     """A statement that changes the catalog, or the contents of whole tables."""
@@ -135,7 +141,8 @@ def _comment(sql: Sql) -> Definition:
         raise unclear()
     table = Name(path[-2] if len(path) > 1 else None, path[-1])
     return Definition(
-        table, [Entry("comment", column, *table, removed=sql.starts_with("null", "''"))]
+        table,
+        [Entry("comment", column, *table, removed=sql.starts_with("null", "''", "E''", "e''"))],
     )
 
 

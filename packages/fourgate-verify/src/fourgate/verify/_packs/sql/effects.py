@@ -139,14 +139,15 @@ class TableEmpties:
 
     table: str
     sample: list[Row]
+    old_rows: str = "1 = 1"  # a condition that leaves out the rows which the same call inserts
 
     def look(self, db: Database) -> Found:
-        now = self.sample_of(db, self.table)
+        now = self.sample_of(db, f"{self.table} WHERE {self.old_rows}")
         return Found.of(made=not now, as_before=now == self.sample)
 
     @staticmethod
-    def sample_of(db: Database, table: str) -> list[Row]:
-        return db.rows(f"SELECT * FROM {table} LIMIT 1")
+    def sample_of(db: Database, rows: str) -> list[Row]:
+        return db.rows(f"SELECT * FROM {rows} LIMIT 1")
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,20 @@
 """The forecast for each statement of a call, all made from the state before the call."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 
 from fourgate.core import Doubt
-from fourgate.verify._packs.sql.changes import forecast_change, forecast_emptying
+from fourgate.verify._packs.sql.changes import forecast_change, forecast_emptying, may_be_settled
 from fourgate.verify._packs.sql.database import Database, Purity, Table
 from fourgate.verify._packs.sql.definitions import Definition
-from fourgate.verify._packs.sql.effects import CatalogChange, Effect, Forecast, NewTableHolds
+from fourgate.verify._packs.sql.effects import (
+    CatalogChange,
+    Effect,
+    Forecast,
+    NewTableHolds,
+    TableEmpties,
+)
 from fourgate.verify._packs.sql.inserts import forecast_insert, holds_rows_of
 from fourgate.verify._packs.sql.sqlite_conflicts import settle_update
 from fourgate.verify._packs.sql.statements import Change, Insert, Other, Write
@@ -18,7 +25,7 @@ def forecast_all(db: Database, writes: Sequence[Write]) -> list[Forecast]:
     """One forecast for each statement. Raises Doubt if the first effect cannot be foreseen."""
     forecasts: list[Forecast] = []
     try:
-        forecasts.extend(_forecasts(db, writes))
+        _forecast_in_turn(db, writes, forecasts)
     except Doubt:
         if not any(forecast.effects for forecast in forecasts):
             raise
@@ -27,7 +34,8 @@ def forecast_all(db: Database, writes: Sequence[Write]) -> list[Forecast]:
     return forecasts + [unknown] * (len(writes) - len(forecasts))
 
 
-def _forecasts(db: Database, writes: Sequence[Write]) -> Iterator[Forecast]:
+def _forecast_in_turn(db: Database, writes: Sequence[Write], forecasts: list[Forecast]) -> None:
+    """Add to `forecasts`, until a statement cannot be foreseen."""
     table = cache(partial(_table, db))
     written = db.written_earlier = set()
     created: set[str] = set()
@@ -45,6 +53,7 @@ def _forecasts(db: Database, writes: Sequence[Write]) -> Iterator[Forecast]:
             forecast = Forecast([NewTableHolds(name, partial(holds_rows_of, write))])
         else:
             forecast = forecast_insert(db, table(name), write)
+            _allow_new_rows(db, table(name), forecasts)
         if name.name in written or (written and _reads_other_tables(write)):
             # It may start from what an earlier statement leaves, which the forecast has not seen.
             if not forecast.effects:
@@ -52,12 +61,21 @@ def _forecasts(db: Database, writes: Sequence[Write]) -> Iterator[Forecast]:
             forecast = forecast._replace(may_divert=True)
         if forecast.effects:
             written.add(name.name)
-        yield forecast
+        forecasts.append(forecast)
 
 
 def _forecast_change(db: Database, table: Table, change: Change) -> Forecast:
-    may_conflict = change.assignments and (change.on_error == "ignore" or table.settles_conflicts)
-    return (may_conflict and settle_update(db, table, change)) or forecast_change(db, table, change)
+    settled = settle_update(db, table, change) if may_be_settled(table, change) else None
+    return settled or forecast_change(db, table, change)
+
+
+def _allow_new_rows(db: Database, table: Table, earlier: list[Forecast]) -> None:
+    """A table that the call empties and then fills again need only lose its old rows."""
+    for effects in (forecast.effects for forecast in earlier):
+        for at, effect in enumerate(effects):
+            if isinstance(effect, TableEmpties) and effect.table == table.sql:
+                for new_rows in db.places_of_new_rows(table)[-1:]:
+                    effects[at] = replace(effect, old_rows=f"NOT ({new_rows})")
 
 
 def _reads_other_tables(write: Write) -> bool:
@@ -79,7 +97,9 @@ def _forecast_definition(db: Database, definition: Definition) -> Forecast:
     for entry in definition.entries:
         before = frozenset(db.entries(entry))
         may_do_nothing |= entry.kind == "statistics" and bool(before)  # they may be up to date
-        is_there = bool(before and db.entries(entry, on_path=True))
+        is_there = bool(entry.removed or entry.optional) and bool(
+            db.entries(entry.namesake, on_path=True)
+        )
         is_so_already = not is_there if entry.removed else is_there and entry.optional
         if not is_so_already:
             effects.append(CatalogChange(entry, before))

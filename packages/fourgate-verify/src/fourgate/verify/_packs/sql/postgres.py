@@ -11,6 +11,7 @@ from fourgate.verify._databases.base import MAX_TEXT, Reader, Row
 from fourgate.verify._databases.postgres import PostgresPool
 from fourgate.verify._packs.sql import postgres_catalog as catalog
 from fourgate.verify._packs.sql.database import (
+    CLOCK_LITERALS,
     Column,
     ComputedKey,
     Database,
@@ -24,7 +25,6 @@ from fourgate.verify._packs.sql.tokens import Name, Sql, Token, folded, unclear
 
 _CLOCK_WORDS = {"current_timestamp", "current_date", "current_time", "localtimestamp", "localtime"}
 _CLOCK_FUNCTIONS = {"now", "transaction_timestamp", "statement_timestamp", "clock_timestamp", "age"}
-_CLOCK_LITERALS = {"'now'", "'today'", "'tomorrow'", "'yesterday'"}
 # The catalog calls these stable, but they differ by connection, take an id or run a query.
 _SESSION_WORDS = {"user", "current_user", "session_user", "current_role", "current_schema"}
 _SESSION_FUNCTIONS = re.compile(r"(pg|txid|inet|has|current)_.*|.*_to_xml.*|ts_rewrite")
@@ -155,6 +155,9 @@ class Postgres(Database):
         # Some types, such as json, have no equality.
         return f"{self.as_stored(name, column)} IN (SELECT value FROM {listed})"
 
+    def returns_a_set(self, expression: Sql) -> bool:
+        return bool(self.rows(catalog.SET_FUNCTIONS, [[*_called([*expression.walk()])]]))
+
     def _purity_of(self, tokens: list[Token]) -> Purity:
         """The least purity of the tokens, and of every view and type that they lead to."""
         purity, pending, seen = Purity.PURE, [tokens], set[str | None]()
@@ -179,7 +182,7 @@ class Postgres(Database):
         ):
             return Purity.UNKNOWN
         literals = {folded(token.value) for token in tokens if token.kind == "string"}
-        reads_clock = words & _CLOCK_WORDS or calls & _CLOCK_FUNCTIONS or literals & _CLOCK_LITERALS
+        reads_clock = words & _CLOCK_WORDS or calls & _CLOCK_FUNCTIONS or literals & CLOCK_LITERALS
         return Purity.CLOCK if reads_clock else Purity.PURE
 
     def _definitions_behind(self, tokens: list[Token]) -> set[str | None]:

@@ -93,6 +93,8 @@ UNION ALL SELECT typname::text, CASE typtype WHEN 'c' THEN 'cast to' ELSE 'named
     FROM pg_type t WHERE typname = ANY ($1::text[]::name[]) AND oid >= {_FIRST_USER_ID}
 """
 
+SET_FUNCTIONS = "SELECT 1 FROM pg_proc WHERE proname = ANY ($1::text[]::name[]) AND proretset"
+
 # A cast can be implicit, and words such as IN, LIKE and ORDER BY call operators with no sign.
 # An impure one of these is listed as the empty operator, which is in every text.
 IMPURE_OPERATORS = f"""
@@ -122,6 +124,7 @@ _FUNCTIONS = """SELECT nspname, NULL, proname, p.oid, p.xmin
 # For each kind of entry: its schema, parent, name, identity and version. Replacing a view rewrites
 # its rule, and not always its row in pg_class.
 ENTRIES = {
+    "relation": _RELATIONS,
     "table": _RELATIONS,
     "materialized view": _RELATIONS,
     "sequence": _RELATIONS,

@@ -44,6 +44,8 @@ def propose(db: Database, table: Table, insert: Insert) -> Proposal:
         if insert.columns is None
         else [column_of(table, name) for name in insert.columns]
     )
+    if len({*named}) < len(named):  # SQLite allows it
+        raise unclear()
     evaluable(db, insert.prefix)
     lists = _value_lists(insert.source)
     # PostgreSQL lets a row stop before the table's last column.
@@ -108,6 +110,8 @@ def _from_query(db: Database, named: list[Column], query: Sql) -> tuple[list[Col
         if len(items) != len(named):
             raise unclear()
         pure = {c: str(i) for c, i in zip(named, items, strict=True) if db.purity(i) is Purity.PURE}
+        if any(db.returns_a_set(i) for c, i in zip(named, items, strict=True) if c not in pure):
+            raise unclear()  # NULL in its place would give another number of rows
         foreseen = [column for column in foreseen if column in pure]
         text = f"{opening} {', '.join(pure.get(column, 'NULL') for column in named)} {rest}"
     evaluable(db, rest)
@@ -132,7 +136,8 @@ def same_computed_key(
     """As `same_key`, or None if the key's value cannot be foreseen for the offered rows."""
     code = Sql.of(" ".join([*key.parts, key.condition or ""]), db.dialect)
     unknown = {name for name, column in table.columns.items() if column not in proposal.columns}
-    if code.mentions(unknown) or db.purity(code) is not Purity.PURE:
+    # A name after a dot would be the stored row's column, and not the offered one's.
+    if code.mentions({*unknown, "."}) or db.purity(code) is not Purity.PURE:
         return None
     condition = key.condition or "1 = 1"
     names = [quoted(column.name) for column in proposal.columns]

@@ -154,9 +154,10 @@ class Sqlite(Database):
                 for _, column, *_ in self.rows(f"PRAGMA table_xinfo({quoted(table)})")
                 if folded(column) == like.name
             ]
-        if like.kind not in ("table", "view", "index", "trigger"):
+        if like.kind not in ("relation", "table", "view", "index", "trigger"):
             raise unclear()
-        found = self._defined(like.schema, "name", like.name, f"type = '{like.kind}'")
+        kind = "type <> 'trigger'" if like.kind == "relation" else f"type = '{like.kind}'"
+        found = self._defined(like.schema, "name", like.name, kind)
         return [(text, text) for *_, text in found]
 
     def places_of_new_rows(self, table: Table) -> list[str]:
@@ -170,7 +171,7 @@ class Sqlite(Database):
         return [f"{rowid} > {last[0][0]:d}"] if last[0][0] < 2**63 - 2**32 else []
 
     def as_stored(self, expression: str, column: Column) -> str:
-        return f"({expression})"
+        return f"+({expression})"  # the plus keeps one row's CAST from converting the other rows
 
     def converted(self, rows: list[Row], columns: Sequence[Column]) -> list[Row]:
         if not (rows and columns):
@@ -224,7 +225,7 @@ class Sqlite(Database):
         for _, name, declared, required, default, in_primary, hidden in described:
             if not hidden:
                 affinity = "BLOB" if strict and folded(declared) == "any" else _affinity(declared)
-                column = Column(name, affinity, default or "NULL", bool(required))
+                column = Column(name, affinity, _default(default or "NULL"), bool(required))
                 columns[folded(name)] = column._replace(rewritten=folded(name) in rewritten)
                 primary += [columns[folded(name)]] * bool(in_primary)
         return columns, primary
@@ -246,6 +247,12 @@ def _computed_key(index: str, definition: str) -> ComputedKey:
     sql.take_until("(")
     parts = tuple(str(part.take_until("asc", "desc")) for part in sql.take_group().items())
     return ComputedKey(index, parts, str(sql.take_clause("where")))
+
+
+def _default(text: str) -> str:
+    """A column's default as an expression. SQLite takes a bare word there for a text."""
+    is_keyword = folded(text) in {"null", "true", "false", *_CLOCK_WORDS}
+    return f"'{text}'" if text.isidentifier() and not is_keyword else text
 
 
 def _is_invalid_text(value: object) -> bool:
