@@ -71,6 +71,7 @@ def test_a_named_credential_goes_whatever_its_length(secret):
         ("sk-proj-abcdefgh sk_live_abcdefgh sk_test_abcdefgh", f"{HIDDEN} {HIDDEN} {HIDDEN}"),
         ('{"api_key": "a\\"b", "n": 1}', '{"api_key": "[REDACTED]", "n": 1}'),
         ("/cb?access_token=abc&n=1", "/cb?access_token=[REDACTED]&n=1"),
+        ("ALTER USER me PASSWORD 'it''s 1' LOGIN", "ALTER USER me PASSWORD '[REDACTED]' LOGIN"),
         ("Basic usage of a task-management tool", "Basic usage of a task-management tool"),
     ],
 )

@@ -42,6 +42,8 @@ _SHAPES = [
     re.compile(r"(?i)bearer(?:\s|%20)+([\w.~+/=%-]+)"),
     re.compile(r"((?:gh[pousr]|github_pat)_\w{8,})"),
     re.compile(r"\b(sk(?:-|_test_|_live_)[\w-]{8,})"),
+    # As in SQL's ALTER USER ... PASSWORD 'x'.
+    re.compile(r"(?i)\b(?:password|identified by)\s+e?'((?:[^']|'')++)'"),
     # Logs hold query strings, headers and settings: the rule for keys applies there too.
     re.compile(rf"(?i)(?:{_WORD})(?:s|[\w-]{{0,20}}key)?=([^\s&\"']+)"),
     re.compile(
