@@ -1,4 +1,4 @@
-"""Usage: python -m campaign [--calls N] [--seed N] [--jobs N] [--round N...] [--size N]"""
+"""Usage: python -m campaign [--calls N] [--seed N] [--reads N] [--round N...] [--size N]"""
 
 import argparse
 import os
@@ -14,17 +14,17 @@ from pathlib import Path
 
 from campaign.audit import breaches
 from campaign.facts import Facts
-from campaign.plan import Plan, size_of
+from campaign.plan import READS, Plan, size_of
 from campaign.rounds import Round
 
 # A round writes a file for each record and each turn, which costs least in memory.
 SCRATCH = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
 
 
-def play(seed, index, size):
+def play(options, index):
     """One round's tally and breaches. Its files are kept only if it has a breach."""
     folder = Path(tempfile.mkdtemp(prefix="fourgate-campaign-", dir=SCRATCH))
-    played = Round(Plan(seed, index, size), folder)
+    played = Round(Plan(options.seed, index, options.size, reads=options.reads), folder)
     try:
         played.play()
         facts = Facts(played)
@@ -48,7 +48,7 @@ def tallies(options):
             is_short = total["calls"] + sum(running.values()) < options.calls
             if is_short and len(running) < options.jobs and (index := next(indexes, -1)) >= 0:
                 size = options.size or size_of(index)
-                running[pool.submit(play, options.seed, index, options.size)] = size
+                running[pool.submit(play, options, index)] = size
             elif running:
                 for done in wait(running, return_when=FIRST_COMPLETED).done:
                     del running[done]
@@ -68,6 +68,7 @@ def main():
     parser.add_argument("--jobs", type=int, default=4 * os.cpu_count(), help="rounds at once")
     parser.add_argument("--round", type=int, nargs="+", help="play only these rounds")
     parser.add_argument("--size", type=int, help="play brief rounds, of this many calls")
+    parser.add_argument("--reads", type=int, default=READS, help="reads for every 34 other calls")
     options, started = parser.parse_args(), time.monotonic()
     for total in tallies(options):
         so_far = ", ".join(f"{total[name]:,} {name}" for name in ("rounds", "calls", "breaches"))

@@ -29,6 +29,7 @@ ENDINGS = [
 ]
 UPSETS = ["guard SIGSTOP", "client stops reading", "server SIGSTOP", "disk fills", "pins damaged"]
 
+READS = 66
 # The tools, each with its share of the calls. A verified write costs as much as ten reads.
 TOOLS = {
     "write_file": 2.5,
@@ -39,11 +40,9 @@ TOOLS = {
     "write_edit": 0.6,
     "write_command": 0.15,
     "post": 12,
-    "get_record": 66.4,
+    "get_record": READS,
     "gated": 0.85,
 }
-# Small rounds would otherwise have too few writes.
-TOOLS_OF_SMALL_ROUNDS = TOOLS | {"get_record": 10}
 TOOLS_TO_LEARN = {"save_note": 80, "get_record": 19, "gated": 1}
 # The gate holds these. What a person does about each is in `person.py`.
 REWORDED = ("by_command", "by_dialog", "by_later_dialog", "declined", "unticked")
@@ -103,8 +102,10 @@ class Plan:
         self.ending = ENDINGS[index % len(ENDINGS)]
         self.mode, self.stateless = ("enforce", "shadow")[index % 2], index % 4 > 1
         self.posture = chance.choice(["guard", "guard", "strict", "strict", "monitor"])
-        self.window = chance.choice([4, 16, 64, 256])
-        self.evidence = chance.random() < 0.1
+        self.window = self._draw({4: 1, 16: 2, 64: 4, 256: 3})
+        # Each piece of evidence costs several checks, so it is kept in the smaller rounds.
+        self.evidence = chance.random() < 0.3 and (size or size_of(index)) < 5000
+        self.reads = READS
         self.stubborn = chance.choice([None, None, None, None, "to the end of input", "to SIGTERM"])
         self._fit_scenario(choices.get("scenario", self.scenario))
         vars(self).update(choices)
@@ -129,7 +130,8 @@ class Plan:
 
     def _call(self, number):
         chance, learns = self.chance, self.scenario == "learning"
-        tools = TOOLS_OF_SMALL_ROUNDS if self.is_brief or self.scenario == "sign-in" else TOOLS
+        is_small = self.is_brief or self.scenario == "sign-in"  # and would have too few writes
+        tools = TOOLS | {"get_record": 10 if is_small else self.reads}
         tool, value = self._draw(TOOLS_TO_LEARN if learns else tools), f"{PRIVATE}-{number}."
         if tool == "gated" or (self.scenario == "approvals" and self.is_brief and number % 3 == 0):
             return Call(chance.choice(GATED), f"none-{number}", value)
