@@ -46,7 +46,11 @@ def identify(launch: Sequence[str], cwd: Path | None = None) -> ServerIdentity:
 
     `launch` has at least one word. This looks at the disk, to resolve paths, and runs nothing.
     """
-    return _command(list(launch), (cwd or Path()).absolute())
+    folder = (cwd or Path()).absolute()
+    try:
+        return _command(list(launch), folder)
+    except RecursionError:  # hundreds of launchers, each of which starts the next
+        return _executable(launch[0], folder)
 
 
 def _command(words: list[str], folder: Path) -> ServerIdentity:
@@ -167,7 +171,8 @@ def _package(spec: str, registry: str, folder: Path) -> ServerIdentity:
 
 
 def _image(reference: str) -> str:
-    name = re.sub(r":[^/]*$", "", reference.partition("@")[0])
+    registry, slash, last = reference.partition("@")[0].rpartition("/")
+    name = registry + slash + last.partition(":")[0]
     return re.sub(r"^((index\.)?docker\.io/)?(library/)?", "", name)
 
 

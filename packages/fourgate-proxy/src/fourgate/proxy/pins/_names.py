@@ -10,7 +10,7 @@ from fourgate.core import Json, identify
 from fourgate.core.drift import undated
 
 _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
-_RELEASE = re.compile(r"\d+(\.\d+)+(_\d+)?")
+_RELEASE = re.compile(r"(?<!\d)\d+(\.\d+)+(_\d+)?")
 _HOST = re.compile(r"https?://(?:[^/?#]*@)?([^/?#:]*)", re.IGNORECASE)
 
 canonical = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":")).encode
