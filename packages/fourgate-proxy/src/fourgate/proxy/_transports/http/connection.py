@@ -12,6 +12,7 @@ from fourgate.proxy._jsonrpc.framing import Frame, Unanswered, encode, parse
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy._jsonrpc.pending import key_of
 from fourgate.proxy._transports.http.bodies import json_frame, unreadable_answer
+from fourgate.proxy._transports.http.call_order import CallOrder
 from fourgate.proxy._transports.http.endpoint import Endpoint
 from fourgate.proxy._transports.http.exchange import Exchange, messages_in
 from fourgate.proxy._transports.http.failures import Failure
@@ -39,6 +40,7 @@ class Connection:
         self._message_headers = MessageHeaders(_warn)
         self._tasks: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(MAX_OPEN_REQUESTS)
+        self._call_order = CallOrder()
         self._by_id: dict[Hashable, Exchange] = {}
         self._busy: set[Exchange] = set()
         self._listings: set[Exchange] = set()
@@ -71,6 +73,8 @@ class Connection:
             self._ahead = exchange
         if exchange.method == "tools/list":
             self._listings.add(exchange)
+        if exchange.writes:
+            exchange.stream.place = self._call_order.join()
         if not exchange.is_subscription:
             self._busy.add(exchange)
         self._by_id |= dict.fromkeys(map(key_of, exchange.ids), exchange)
@@ -121,6 +125,8 @@ class Connection:
 
     def _forget(self, exchange: Exchange, _: object) -> None:
         exchange.settled.set()
+        if exchange.stream.place:
+            exchange.stream.place.leave()
         self._leave_queue(exchange)
         self._busy.discard(exchange)
         self._listings.discard(exchange)

@@ -13,6 +13,7 @@ import httpx
 from fourgate.core import MIB, ConfigError
 from fourgate.proxy._jsonrpc.framing import MAX_FRAME, Frame
 from fourgate.proxy._transports.http.bodies import MAX_FIELD, Events, json_frame
+from fourgate.proxy._transports.http.call_order import Place
 from fourgate.proxy._transports.http.failures import (
     BROKEN,
     CONNECT_SECONDS,
@@ -48,6 +49,7 @@ class Stream:
     session_id: str | None = None
     connections: int = 0  # how many have carried events
     cancelled: bool = False  # if so, a request that waits for a token is not sent
+    place: Place | None = None  # for a tool call, among the others
 
 
 class Endpoint:
@@ -148,11 +150,13 @@ class Endpoint:
             sent["Content-Type"] = "application/json"
         if method == "GET" and stream.events.last_id:
             sent.update({b"Last-Event-ID": stream.events.last_id})
-        limits = {"timeout": {"connect": CONNECT_SECONDS}}
+        options: dict[str, object] = {"timeout": {"connect": CONNECT_SECONDS}}
+        if stream.place:
+            options["trace"] = stream.place.trace
         try:
             for _ in range(1 if is_call else 1 + MAX_REDIRECTS):
                 request = httpx.Request(
-                    method, self._url, headers=sent, content=content, extensions=limits
+                    method, self._url, headers=sent, content=content, extensions=options
                 )
                 async with self._pool.stream(request) as response:
                     if self._follows(response):
