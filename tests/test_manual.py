@@ -44,10 +44,9 @@ API = "https://api.example.com"
 NOX = re.compile(r"(\w+=\S+ )*(uv run )?nox\b")
 FILESYSTEM = "@modelcontextprotocol/server-filesystem@2026.8.31", "mcp-server-filesystem"
 
-# test_operating.py takes these from their pages, and runs them against Gitea.
+# test_operating.py takes these from their page, and runs them against Gitea.
 ACCOUNTED += [
-    Example(page, f"fourgate {step} ")
-    for page in ("README.md", "docs/operating.md")
+    Example("docs/operating.md", f"fourgate {step} ")
     for step in ("init", "doctor", "scan", "guard --contracts", "summary")
 ]
 
@@ -208,7 +207,7 @@ def test_a_guard_with_no_contracts_pins_the_tools(rig, work, npx, command):
 
 
 @pytest.mark.real
-@runs("README.md", command="catch.py")
+@runs("README.md", command="memory/catch.py")
 def test_the_real_catch_prints_what_the_readme_shows(npx, command):
     npx("@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory")
     link("examples")

@@ -66,3 +66,14 @@ def test_a_failure_is_shown_as_on_the_page_and_then_as_mended(rig, api, failures
     assert "PASS, mended" in sh(recheck.code())
     sh(notify.code(), typed="y\n")
     assert "TEAM_ALERTS" in servers(Path(CURSOR))["crm"]["env"]
+
+
+@runs("README.md", wire="fourgate wire  ", status="fourgate status")
+def test_the_first_five_minutes(rig, wire, status):
+    path = config(CURSOR, {"notes": {"command": rig.server[0], "args": rig.server[1:]}})
+    sh(wire.code(), typed="y\n")
+    guard = start(rig, servers(path)["notes"])
+    assert verdict_in(guard.call(title="A")) is None
+    assert guard.close() == 0
+    shown = sh(status.code())
+    assert all(word in shown for word in ("notes", "unverified", "create"))

@@ -50,9 +50,9 @@ def with_path(*folders):
 
 
 @pytest.mark.real
-@pytest.mark.parametrize("page", ["README.md", "docs/operating.md"])
-def test_the_guide_leads_from_nothing_to_a_summary_against_gitea(tmp_path, page):
-    blocks = re.findall(r"```bash\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+def test_the_guide_leads_from_nothing_to_a_summary_against_gitea(tmp_path):
+    page = (ROOT / "docs/operating.md").read_text(encoding="utf-8")
+    blocks = re.findall(r"```bash\n(.*?)```", page, re.DOTALL)
     commands = re.findall(r"(?m)^fourgate (?:.*\\\n)*.*", "".join(blocks))
     step = {command.split()[1]: command for command in reversed(commands)}
     (work := tmp_path / "work").mkdir()

@@ -37,7 +37,10 @@ async def main(folder, port):
             arguments = {"indexUid": "products", "documents": [{"id": key, "name": name}]}
             result = await client.call_tool("add-documents", arguments)
             print(f"add-documents {key!r}: {'error' if result.is_error else 'success'}")
-        await asyncio.sleep(4)  # the guard reads a queued write again before it gives up on it
+        # The guard reads a queued write again for a while before it gives up on it.
+        deadline = time.monotonic() + 60
+        while log.read_text().count('"status"') < 2 and time.monotonic() < deadline:
+            await asyncio.sleep(0.1)
     for record in map(json.loads, log.read_text().splitlines()):
         if "status" in record:
             print("verdict:", record["status"].upper(), record["reason_code"], flush=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import fourgate
+from support.manual import runs
 from support.programs import conda_bin, pypi_bin, run
 from support.rig import ROOT, eventually
 from support.stores import backend, free_port
@@ -46,14 +47,13 @@ def test_no_read_changes_a_servers_state(corpus):
     assert [row["server"] for row in rows if row["reads"] and not row["changed"]] == SIX
 
 
-def test_the_example_catches_a_document_that_the_server_loses():
+@runs("README.md", command="learn/catch.py")
+def test_the_example_catches_a_document_that_the_server_loses(command):
     server = pypi_bin(["meilisearch-mcp==0.7.0", "mcp==2.4.1"], "meilisearch-mcp")
     folder = conda_bin("meilisearch=1.5.1", "meilisearch").parent
     env = os.environ | {"PATH": f"{os.environ['PATH']}{os.pathsep}{folder}"}
     printed = run(sys.executable, ROOT / "examples/learn/catch.py", server, env=env)
-    print(printed)
-    assert "add-documents 'chair 5': success" in printed
-    assert "verdict: PASS postcondition_satisfied\nverdict: FAIL state_unchanged" in printed
+    command.assert_prints(printed)
 
 
 class Drafted:
