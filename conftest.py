@@ -5,7 +5,7 @@ import pytest
 
 from support import timers
 from support.api import Api
-from support.quick_start import ForkServer
+from support.quick_start import forking_fourgate
 from support.rig import Rig
 
 hypothesis.settings.register_profile(
@@ -18,7 +18,7 @@ hypothesis.settings.load_profile("any speed")
 def _pythons_that_tests_start():
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", timers.ON_START, prepend=os.pathsep)
-        with ForkServer():
+        with forking_fourgate():
             yield
 
 

@@ -12,11 +12,11 @@ import anyio
 import pytest
 from mcp import Client, StdioServerParameters, types
 
-from support import timers
 from support.api import Reply
 from support.commands import fourgate
 from support.pack_coverage import assert_pack_accounts_for
 from support.programs import npm_bin, pypi_bin, run
+from support.quick_start import inherited
 from support.readbacks import corpus
 from support.rig import ROOT, read_lines
 
@@ -80,9 +80,7 @@ class Guarded:
         flags = ["--pack", pack, "--mode", mode, "--log", self.log]
         words = [*map(str, ["-m", "fourgate", "guard", *flags, "--", *server])]
         env["FOURGATE_STATE_DIR"] = str(self.log.parent)
-        launch = StdioServerParameters(
-            command=sys.executable, args=words, env=env | timers.inherited()
-        )
+        launch = StdioServerParameters(command=sys.executable, args=words, env=env | inherited())
         async with Client(launch, mode="legacy", **client) as session:
             yield session
 

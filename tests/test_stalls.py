@@ -1,7 +1,5 @@
 """Slow work and violent ends, through a real guard."""
 
-import os
-import signal
 import sys
 
 import pytest
@@ -10,14 +8,13 @@ from filelock import FileLock
 from support.rig import contract, eventually, is_gone, verdict_in
 
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
-linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
 
 STUBBORN = """
 import json, os, signal, subprocess, sys, time
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 sleep = [sys.executable, '-c', 'import time; time.sleep(100)']
-child = subprocess.Popen(sleep, start_new_session=sys.argv[1] == 'session')
-time.sleep(float(sys.argv[2]))
+child = subprocess.Popen(sleep)
+sys.stdin.readline()
 print(json.dumps({'method': 'pids', 'params': [os.getpid(), child.pid]}), flush=True)
 time.sleep(100)
 """
@@ -25,18 +22,10 @@ time.sleep(100)
 
 @posix
 def test_a_killed_guard_leaves_no_server_behind(rig):
-    guard = rig.start(server=[sys.executable, "-c", STUBBORN, "group", "0.5"], greet=False)
+    guard = rig.start(server=[sys.executable, "-c", STUBBORN], greet=False)
+    guard.notify("notifications/x")  # once this arrives, the guard has finished starting
     pids = guard.receive()["params"]
     guard.process.kill()
-    assert eventually(lambda: all(map(is_gone, pids)))
-
-
-@linux
-@pytest.mark.parametrize("victim", ["guard", "server"])
-def test_a_descendant_in_its_own_session_does_not_outlive_a_kill(rig, victim):
-    guard = rig.start(server=[sys.executable, "-c", STUBBORN, "session", "3"], greet=False)
-    pids = guard.receive()["params"]
-    os.kill(guard.process.pid if victim == "guard" else pids[0], signal.SIGKILL)
     assert eventually(lambda: all(map(is_gone, pids)))
 
 

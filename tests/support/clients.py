@@ -7,7 +7,7 @@ import mcp
 from mcp.client.stdio import stdio_client
 
 from fourgate.proxy import wrap
-from support import timers
+from support.quick_start import inherited
 
 IS_2X = hasattr(mcp, "Client")
 # A ClientSession, and the high-level Client in each era.
@@ -16,7 +16,7 @@ KINDS = ["session", "legacy", "auto"] if IS_2X else ["session"]
 
 def parameters(command):
     program, *words = map(str, command)
-    return mcp.StdioServerParameters(command=program, args=words, env=timers.inherited())
+    return mcp.StdioServerParameters(command=program, args=words, env=inherited())
 
 
 def options(rig, **more):

@@ -2,9 +2,9 @@
 
 import json
 import os
+import subprocess
 import sys
 
-from support.quick_start import completed
 from support.rig import FOURGATE, ROOT, contract
 
 SDK_SERVER = [sys.executable, str(ROOT / "fixtures/servers/sdk_tracker.py")]
@@ -22,7 +22,9 @@ def fourgate(*words, cwd=None, **env):
     """A variable given as None is unset."""
     environ = {name: value for name, value in (os.environ | env).items() if value is not None}
     command = [*FOURGATE, *map(str, words)]
-    done = completed(command, cwd=cwd, env=environ)
+    done = subprocess.run(
+        command, cwd=cwd, env=environ, capture_output=True, encoding="utf-8", check=False
+    )
     assert "Traceback" not in done.stderr, done.stderr
     return done
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from support.quick_start import FOURGATE, Process, completed
+from support.quick_start import FOURGATE
 
 ROOT = Path(__file__).parents[2]
 SCRIPTED = ROOT / "fixtures" / "servers" / "scripted.py"
@@ -110,7 +110,7 @@ class Rig:
 
     def review(self, *words):
         command = [*FOURGATE, "pins", *words, "--server", "s", "--pins", str(self.pins)]
-        return completed(command)
+        return subprocess.run(command, capture_output=True, text=True, check=False)
 
     @property
     def seen_bytes(self):
@@ -144,7 +144,7 @@ class Guard:
         self._lines = queue.SimpleQueue()
         self._stderr = folder / f"stderr-{id(self)}.txt"
         with self._stderr.open("wb") as stderr:
-            self.process = Process(
+            self.process = subprocess.Popen(
                 command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -54,11 +54,6 @@ def stretched(**seconds):
     return " ".join(f"{timer}={value}" for timer, value in chosen.items())
 
 
-def inherited():
-    """The variables that pass this test's timers on, for a client that filters the environment."""
-    return {name: os.environ[name] for name in (VARIABLE, "PYTHONPATH") if name in os.environ}
-
-
 def apply():
     """Set the timers that the environment names, now or when their modules are imported."""
     for name in _settings().keys() & sys.modules.keys():
