@@ -181,6 +181,7 @@ sys.addaudithook(hook)
         return guard.stderr.split()[0], status, [n for n in names if n in ("A_TOKEN", "B_TOKEN")]
 
 
+@pytest.mark.slow
 def test_a_server_starts_before_the_imports_only_with_settings_known_to_be_valid(rig, api):
     starts = Starts(rig, *rig.protect(create=contract(api.url, token_env="A_TOKEN")))
     assert [starts.run() for _ in range(2)] == [("late", 0, ["B_TOKEN"]), ("early", 0, ["B_TOKEN"])]
@@ -190,6 +191,7 @@ def test_a_server_starts_before_the_imports_only_with_settings_known_to_be_valid
     assert [starts.run() for _ in range(2)] == [("late", 2, [])] * 2
 
 
+@pytest.mark.slow
 def test_a_change_to_a_file_that_the_contracts_name_is_noticed_before_the_start(rig, api):
     def reads_with(variable):
         readback = contract(api.url, token_env=variable)["readback"]
@@ -205,6 +207,7 @@ def test_a_change_to_a_file_that_the_contracts_name_is_noticed_before_the_start(
     assert starts.run() == ("late", 0, ["A_TOKEN"])
 
 
+@pytest.mark.slow
 def test_a_change_to_a_variable_that_a_pack_reads_is_noticed_before_the_start(rig):
     starts, path = Starts(rig, "--pack", "memory"), str(rig.folder / "memory.jsonl")
     assert [starts.run(MEMORY_FILE_PATH=path)[:2] for _ in range(2)] == [("late", 0), ("early", 0)]
@@ -212,6 +215,7 @@ def test_a_change_to_a_variable_that_a_pack_reads_is_noticed_before_the_start(ri
 
 
 @pytest.mark.parametrize("damage", [b"", b"[]", b'{"files": 1}', {"withheld": ["A_TOKEN"]}])
+@pytest.mark.slow
 def test_a_damaged_note_only_makes_the_start_late(rig, damage):
     starts = Starts(rig)
     starts.run()

@@ -53,6 +53,6 @@ def test_the_pydantic_ai_example_shows_the_model_the_dropped_note(example):
 @pytest.mark.real
 @pytest.mark.parametrize("release", ["1.30.0", "2.0.1"])
 def test_wrap_behaves_the_same_on_an_earlier_sdk(release, tmp_path):
-    python, env = python_with(f"mcp=={release}", "pytest", "pytest-timeout")
+    python, env = python_with(f"mcp=={release}", "hypothesis", "pytest", "pytest-timeout")
     flags = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'inner'}"]
     print(run(python, "-m", "pytest", *flags, "tests/test_wrap.py", cwd=ROOT, env=env))
