@@ -286,6 +286,7 @@ def demo_log():
 
 
 @runs("docs/summary.md", command="fourgate summary outcomes.jsonl", example="summarize")
+@pytest.mark.slow
 def test_the_summary_from_the_shell_and_from_python(demo_log, command, example):
     command.assert_prints(printed := sh(command.code()), numbers_vary=True)
     assert "4 protected calls  PASS 1  FAIL 2  UNKNOWN 1" in printed
@@ -384,6 +385,7 @@ def notes(work):
 
 
 @runs("docs/in-process.md", example="wrap(")
+@pytest.mark.slow
 def test_the_wrap_example_saves_a_note_and_catches_a_dropped_one(notes, example):
     show = "print(result.content[0].text)"
     assert python(notes, example.code(), show) == "saved\n"

@@ -44,7 +44,7 @@ def test_each_nox_session_that_a_page_names_exists():
     pytest.importorskip("nox")
     listed = run(sys.executable, "-m", "nox", "--list", cwd=ROOT)
     sessions = set(re.findall(r"(?m)^[*-] (\S+)", listed))
-    sessions |= {name.partition("-")[0] for name in sessions}
+    sessions |= {re.split(r"[-(]", name)[0] for name in sessions}
     text = "\n".join(map(read, PAGES))
     lists = re.findall(r"\bnox (?:-s|--sessions?)((?: [a-z][\w.-]*)+)", text)
     tables = re.findall(r"(?im)^\| session \|.*\n((?:\|.*\n)+)", text)

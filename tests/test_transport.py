@@ -101,6 +101,7 @@ def test_a_slow_reader_holds_the_server_back_and_loses_nothing(rig):
     assert guard.returncode == 0
 
 
+@pytest.mark.timers(closing=1)
 def test_a_stderr_that_nobody_reads_does_not_stop_the_traffic(rig):
     noisy = python("print(('noise ' * 30 + '\\n') * 5000, end=''); print('{\"method\":\"done\"}')")
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)

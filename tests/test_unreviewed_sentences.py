@@ -100,6 +100,7 @@ def assert_sound(pinned, offered, shown, rng):
 
 
 @pytest.mark.parametrize("seed", [int(os.environ.get("FOURGATE_SEED", "1"))])
+@pytest.mark.slow
 def test_no_new_sentence_is_shown_and_what_is_shown_rejects_no_more(definitions, tmp_path, seed):
     rng, store, let_through = random.Random(seed), PinStore(tmp_path), 0
     small = [tool for tool in definitions if len(json.dumps(tool)) < 1500]

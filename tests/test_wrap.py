@@ -170,6 +170,7 @@ async def test_progress_reaches_its_callback(rig, kind, enforce):
         call.cancel()
         with pytest.raises(asyncio.CancelledError):
             await call
+        await until(lambda: len(rig.outcomes()) > 1)  # the caller does not wait for the log
         assert rig.outcomes() == [PASS, ("unknown", "call_cancelled")]
         await client.list_tools()
     assert progress == [(1, 2, None)]
