@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -14,7 +15,9 @@ from fourgate.core._servers.launchers import LAUNCHERS, Launcher
 _URL = re.compile(r"(?i)(https?)://(?:[^/?#]*@)?([^/?#]*)([^?#]*)")
 _ASSIGNMENT = re.compile(r"\w+=")
 _SCRIPT = re.compile(r"(?i).*\.(pyw?|[cm]?[jt]s)$")
-_LOCAL = re.compile(r"file:|[./~\\]|[A-Za-z]:[/\\]")
+_COMMAND_FLAG = re.compile(r"(?i)-[eilux]*c[eilux]*|/[ck]|-command")
+_SHELL_SCRIPT = re.compile(r"(?i)\.(sh|bash|zsh|ps1|bat|cmd)$|./")
+_LOCAL = re.compile(r"file:|[./~\\]|[A-Za-z]:[/\\]|[\w./-]+\.(whl|tgz|tar\.gz)$")
 
 
 class ServerIdentity(NamedTuple):
@@ -81,59 +84,116 @@ def _behind(program: str, arguments: list[str], folder: Path) -> ServerIdentity 
             return url
     # Options may stand before a subcommand, as in `uv --directory app run`.
     for name in sorted((n for n in LAUNCHERS if n.split()[0] == program), key=len, reverse=True):
-        launcher, subcommand = LAUNCHERS[name], name.split()[1:]
-        before, rest = launcher.split(arguments) if subcommand else ({}, arguments)
-        if rest[: len(subcommand)] == subcommand:
-            options, operands = launcher.split(rest[len(subcommand) :])
-            return _launched(launcher, before | options, operands, folder)
+        launcher = LAUNCHERS[name]
+        options, operands = launcher.split(arguments)
+        for subcommand in name.split()[1:]:
+            if operands[:1] != [subcommand]:
+                break
+            more, operands = launcher.split(operands[1:])
+            options |= more
+        else:
+            return _launched(launcher, options, operands[launcher.own_operands :], folder)
     return None
 
 
 def _launched(
     launcher: Launcher, options: dict[str, str], operands: list[str], folder: Path
 ) -> ServerIdentity | None:
-    folders = [options[flag] for flag in launchers.FOLDER_OPTIONS if options.get(flag)]
-    if launcher.starts == "task":
-        task = operands[0] if operands else "run"
-        return _file(task, folder.joinpath(*folders[:1]))
+    if launcher.starts in ("task", "project"):
+        return _task(launcher, options, operands, folder)
+    if launcher.starts in launchers.PACKAGE_OPTIONS:
+        return _fetched(launcher.starts, options, operands, folder)
     if launcher.starts == "script" and options.get("-m"):
         return _or_behind(_module(options["-m"], folder), operands, folder)
     if not operands:
         return None
     first, *arguments = operands
     match launcher.starts:
-        case "npm" | "pypi":
-            named = (options.get(flag) for flag in launchers.PACKAGE_OPTIONS[launcher.starts])
-            package = _package(next(filter(None, named), first), launcher.starts, folder)
-            inner = _behind(_program(first), arguments, folder)
-            return inner or _or_behind(package, arguments, folder)
         case "image":
-            image = ServerIdentity("image", _image(first))
-            return _or_behind(image, arguments, folder) if _is_bridge(image) else image
+            return _in_image(ServerIdentity("image", _image(first)), arguments, folder)
+        case "service":
+            compose_file = folder / (_given(options, ("-f", "--file")) or "compose.yaml")
+            return _file(first, compose_file.parent)
         case "script":
             return _or_behind(_script(first, folder), arguments, folder)
         case "host":
             remote = _in_shell(["-c", *arguments], Path("/"))
             return ServerIdentity("path", f"{first}:{remote.name if remote else ''}")
-    folder = folder.joinpath(*folders[:1])
+    return _in_environment(options, operands, folder / _given(options, launchers.FOLDER_OPTIONS))
+
+
+def _in_environment(
+    options: dict[str, str], operands: list[str], folder: Path
+) -> ServerIdentity | None:
+    """The module, script or command that `uv run`, `env` and their like start."""
+    first = operands[0]
     if "-m" in options or "--module" in options:
         return _module(first, folder)
-    return _file(first, folder) if _SCRIPT.match(first) else _command(operands, folder)
+    if _SCRIPT.match(first):
+        return _script(first, folder)
+    # `uv run --with NAME NAME` is another way to write `uvx NAME`.
+    if "--with" in options and _package(options["--with"], "pypi", folder).name == first:
+        return _fetched("pypi", {}, operands, folder)
+    return _command(operands, folder)
 
 
-def _is_bridge(identity: ServerIdentity) -> bool:
-    return identity.short_name in launchers.BRIDGES
+def _given(options: dict[str, str], flags: Sequence[str]) -> str:
+    """The value of the first of these options that has one."""
+    return next(filter(None, map(options.get, flags)), "")
+
+
+def _task(
+    launcher: Launcher, options: dict[str, str], operands: list[str], folder: Path
+) -> ServerIdentity:
+    """A project's task, or its program, for which the operands are only arguments."""
+    task = operands[0] if operands and launcher.starts == "task" else "run"
+    if launcher.starts == "task":
+        # npm also takes its own options after the task's name.
+        later, _ = launcher.split(operands[1:])
+        options = options | {f: later[f] for f in ("--prefix", "-w", "--workspace") if f in later}
+    project = folder / _given(options, launchers.FOLDER_OPTIONS)
+    return _file(task, project / _given(options, launchers.MEMBER_OPTIONS))
+
+
+def _fetched(
+    registry: str, options: dict[str, str], operands: list[str], folder: Path
+) -> ServerIdentity | None:
+    """The package behind `npx`, `uvx` and their like, or the server that it leads to."""
+    named = _given(options, launchers.PACKAGE_OPTIONS[registry])
+    if not operands:
+        return _package(named, registry, folder) if named else None
+    first, *arguments = operands
+    package = _package(named or first, registry, folder)
+    program = _program(first if named else package.name)
+    # A scoped package is no launcher for being called @acme/mcp or @acme/python.
+    leads_on = named or program in launchers.BRIDGES | launchers.WRAPPERS
+    inner = _behind(program, arguments, folder) if leads_on else None
+    return inner or _or_behind(package, arguments, folder)
+
+
+def _in_image(image: ServerIdentity, command: list[str], folder: Path) -> ServerIdentity:
+    """The image, unless it is a bridge, or a runtime in which a package is fetched."""
+    if image.short_name in launchers.BRIDGES:
+        return _or_behind(image, command, folder)
+    if command and _program(command[0]) in ("npx", "uvx", "bunx", "pnpm", "pipx"):
+        inner = _behind(_program(command[0]), command[1:], folder)
+        return inner if inner and inner.kind != "path" else image
+    return image
 
 
 def _in_shell(arguments: list[str], folder: Path) -> ServerIdentity | None:
     """The last command of a shell's `-c` or `/c`, after any `cd` that comes before it."""
-    flags = [re.fullmatch(r"(?i)-l?i?c|/[ck]|-command", word) for word in arguments[:-1]]
-    if not any(flags):
+    # What follows the name of a script belongs to that script.
+    own = takewhile(lambda word: not _SHELL_SCRIPT.search(word), arguments[:-1])
+    flag = next((place for place, word in enumerate(own) if _COMMAND_FLAG.fullmatch(word)), None)
+    if flag is None:
         return None
-    words = arguments[[bool(flag) for flag in flags].index(True) + 1 :]
+    words = arguments[flag + 1 :]
     if len(words) == 1 or " " in words[0]:
-        lexer = shlex.shlex(words[0], posix=True, punctuation_chars=True)
+        line = words[0].replace("\\\n", " ").replace("\n", " ; ")
+        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
         lexer.whitespace_split, lexer.escape = True, ""  # a backslash may part a Windows path
+        lexer.commenters = ""  # with the lines joined, a comment would swallow all that follows
         try:
             words = list(lexer)
         except ValueError:
