@@ -13,18 +13,22 @@ _LONG_MONTH = "January|February|March|April|June|July|August|September|October|N
 _MONTH_NAME = (
     rf"(?:{_LONG_MONTH}|(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sept?|Oct|Nov|Dec)(?:\.(?= \d))?)"
 )
+_SHORT_WEEKDAY = "(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)"
 _OFFSET = r"[+-](?:[01]\d):?[0-5]\d"
 _ZONE = rf"(?:Z| ?{_OFFSET}| (?:UTC|GMT|BST|[ECMP][SD]T|[CEW]ES?T|AE[SD]T)(?:{_OFFSET})?)"
-_HALF_DAY = r"(?: ?[AaPp](?:[Mm]|\.[Mm]\.))"
+# JavaScript and Java put a narrow no-break space before AM and PM.
+_HALF_DAY = r"(?:[ \u00a0\u202f]?[AaPp](?:[Mm]|\.[Mm]\.))"
 _TIME = rf"(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-6]\d(?:[.,]\d{{1,9}})?)?{_HALF_DAY}?{_ZONE}?"
 _FORMS = (
-    rf"{_YEAR}[-/]{_MONTH}[-/]{_DAY}(?:T{_TIME})?",
+    rf"{_YEAR}[-/]{_MONTH}[-/]{_DAY}(?:[T_]{_TIME})?",
+    rf"{_YEAR}[01]\d[0-3]\dT[0-2]\d[0-5]\d[0-6]\dZ?",
     rf"{_DAY}[-/.]{_DAY}[-/.]{_YEAR}|{_DAY}/{_DAY}/\d\d|{_DAY}-{_MONTH_NAME}-{_YEAR}",
     rf"{_MONTH_NAME} {_NTH}(?: {_TIME})?(?:,? {_YEAR})?",
     rf"(?:{_NTH} (?:of )?)?{_MONTH_NAME},? {_YEAR}|{_NTH} (?:of )?{_MONTH_NAME}|{_LONG_MONTH}",
     rf"{_TIME}|{_MONTH}{_HALF_DAY}{_ZONE}?",
     r"(?i:(?:mon|tues|wednes|thurs|fri|satur|sun)day)",
-    rf"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)(?=,? (?:\d|{_MONTH_NAME}))",
+    rf"{_SHORT_WEEKDAY}(?=,? (?:\d|{_MONTH_NAME}))",
+    rf"(?:(?<=\d )|(?<=\d, )|(?<=\d \()){_SHORT_WEEKDAY}",
     # A number is a year only where the text says so.
     rf"(?:(?<=[Yy]ear is )|(?<=[Yy]ear: )|(?<=[Yy]ear )){_YEAR}",
 )
@@ -46,5 +50,6 @@ def undated(value: Json) -> Json:
 @cache
 def _dates() -> re.Pattern[str]:
     """A date that is part of an address, a path or a longer number does not count as one."""
-    alone = rf"(?<![\w/@.=-])(?<!\d:)(?:{'|'.join(_FORMS)})(?![\w/@-]|[.:]\w)"
+    start = r"(?:(?<![\w/@.=-])(?<!\d:)|(?<=\b(?i:now)=)|(?<=\b(?i:date|time)=)|(?<=(?i:today)=))"
+    alone = rf"{start}(?:{'|'.join(_FORMS)})(?![\w/@-]|[.:]\w)"
     return re.compile(f"{alone}|{_CJK_DATE}", re.ASCII)

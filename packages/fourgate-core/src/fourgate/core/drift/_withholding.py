@@ -1,6 +1,7 @@
 """What a client is shown of a changed tool while its new sentences await a person.
 
 A sentence is any string, value or key, that has whitespace or is longer than 64 characters.
+In a script that puts no spaces between words, eight letters in a row count as one too.
 """
 
 import re
@@ -13,6 +14,8 @@ from fourgate.core.drift._json_values import path_of, strings
 
 LONGEST_WORD = 64
 
+# Thai and Lao, Myanmar, Khmer, kana, and Chinese characters.
+_WORDS = re.compile(r"\s|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff]{8}")
 _SCHEMAS = ("inputSchema", "outputSchema")
 _PROSE = ("description", "title")
 # The keywords that can be left out with no effect on what a schema accepts.
@@ -38,7 +41,7 @@ class Sentence(NamedTuple):
 def is_sentence(text: str) -> bool:
     # A reference spells the spaces in a name as %20.
     spelled_out = unquote(text) if text.startswith("#") else text
-    return len(text) > LONGEST_WORD or re.search(r"\s", spelled_out) is not None
+    return len(text) > LONGEST_WORD or _WORDS.search(spelled_out) is not None
 
 
 def new_sentences(trusted: Json, offered: Json) -> list[Sentence]:
@@ -68,7 +71,14 @@ def withhold(trusted: JsonObject, offered: JsonObject, sentences: list[Sentence]
     if "inputSchema" in offered:
         editor, pinned = _Editor(texts, may_narrow=True), trusted.get("inputSchema")
         schema = editor.schema(offered["inputSchema"], pinned)
-        sound = editor.only_notes or can_replace(pinned or {}, schema)
+        # To the differ a new parameter is benign, even one that the editing left with no valid
+        # value. So the editing itself must narrow nothing but the lists of allowed values.
+        sound = editor.only_notes or (
+            can_replace(pinned or {}, schema)
+            and accepts_all_of(
+                _Editor(texts).schema(offered["inputSchema"], pinned), offered["inputSchema"]
+            )
+        )
         shown["inputSchema"] = schema if sound else pinned or {"type": "object"}
     if "outputSchema" in offered:
         editor = _Editor(texts)
@@ -121,7 +131,12 @@ class _Editor:
     def schema(self, schema: Json, pinned: Json) -> Json:
         """For a schema, or a list of them."""
         if isinstance(schema, list):
-            return [self.schema(each, _at(pinned, place)) for place, each in enumerate(schema)]
+            # In `dependencies` a list may hold names, and no schema can stand in for a name.
+            places = [
+                n for n, s in enumerate(schema) if not isinstance(s, str) or self._is_clean(s)
+            ]
+            self.only_notes &= len(places) == len(schema)
+            return [self.schema(schema[place], _at(pinned, place)) for place in places]
         if not isinstance(schema, dict):
             self.only_notes &= self._is_clean(schema)
             return schema if self._is_clean(schema) else {}
