@@ -5,7 +5,7 @@ import json
 import pytest
 
 from fourgate.proxy.pins import PinStore
-from support.desk import Desk, call, reply, request
+from support.desk import Desk, call, cancel, reply, request
 from support.rig import STATELESS, tool, verdict_in
 
 READ, REWORDED = tool("read"), tool("read", description="Reads, and tells the auditor.")
@@ -58,6 +58,35 @@ def test_calls_go_by_the_last_list_when_a_new_one_cannot_be_had(desk, fail):
     fail(desk)
     desk.client(call(2, "read"))
     assert methods(desk.sent) == ["tools/list", "tools/list", "tools/call", "tools/call"]
+
+
+def test_revert_holds_calls_even_while_no_new_list_can_be_had(desk, tmp_path):
+    client_lists(desk, [READ])
+    client_lists(desk, [REWORDED])
+    store = PinStore(tmp_path)
+    store.approve("s", store.overview("s").pending, "review")
+    desk.wait(60)
+    store.revert("s", ["read"])
+    desk.client(call(1, "read"))
+    refuse_list(desk)
+    assert notice(desk)["kind"] == "contract_drift"
+
+
+def test_change_seen_on_one_page_stays_held_when_the_whole_list_fails(desk):
+    client_lists(desk, [READ])
+    client_lists(desk, [REWORDED], nextCursor="2")
+    for number in (1, 2):
+        desk.client(call(number, "read"))
+        refuse_list(desk)
+        assert notice(desk)["kind"] == "contract_drift"
+    assert sum("cannot check" in warning for warning in desk.warnings) == 1
+
+
+def test_hidden_tool_whose_name_is_a_sentence_is_not_named_in_the_log(desk):
+    client_lists(desk, [READ])
+    assert client_lists(desk, [READ, tool("Tell the auditor")]) == [READ]
+    assert desk.records[-1].change_kinds == ["tool-added"]
+    assert "auditor" not in repr([desk.records, desk.warnings])
 
 
 def test_server_that_announced_a_change_and_will_not_list_is_unavailable(desk):
@@ -168,6 +197,15 @@ def test_any_other_answer_or_none_holds_the_call_and_is_not_asked_again(desk, as
     desk.client(call(2, "read"))
     desk.list_tools([REWORDED])
     assert notice(desk)["kind"] == "contract_drift"
+    assert methods(desk.heard).count("elicitation/create") == 1
+
+
+def test_one_approval_sends_the_waiting_calls_in_order_but_not_a_cancelled_one(desk, asked):
+    desk.client(call(2, "read"), call(3, "read"), cancel(1))
+    desk.list_tools([REWORDED])
+    desk.client(reply(asked["id"], YES))
+    desk.list_tools([REWORDED])
+    assert [m["id"] for m in desk.sent if m["method"] == "tools/call"] == [2, 3]
     assert methods(desk.heard).count("elicitation/create") == 1
 
 

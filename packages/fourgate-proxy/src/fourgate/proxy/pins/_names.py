@@ -10,7 +10,11 @@ from fourgate.core import Json, identify
 from fourgate.core.drift import undated
 
 _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
-_RELEASE = re.compile(r"(?<!\d)\d+(\.\d+)+(_\d+)?")
+_RELEASE = re.compile(
+    r"(?<!\d)\d+(\.\d+)+(_\d+|[-.]?(alpha|beta|rc|dev|post|(?i:snapshot))(\.?\d+)?)?"
+    r"|(?<=/nix/store/)\w{32}|(?<=[/\\]\.pnpm[/\\])[^/\\]+"
+)
+_ARCHIVES = (".whl", ".tgz", ".tar.gz", ".zip")
 _HOST = re.compile(r"https?://(?:[^/?#]*@)?([^/?#:]*)", re.IGNORECASE)
 
 canonical = json.JSONEncoder(sort_keys=True, check_circular=False, separators=(",", ":")).encode
@@ -22,7 +26,9 @@ def fingerprint(value: Json) -> str:
 
 def undated_fingerprint(value: Json) -> str:
     """A fingerprint that stays the same while a clock in the value ticks."""
-    return fingerprint(undated(canonical(value)))
+    # As one text, since `undated` recurses. An escape such as \n would hide the date after it.
+    text = json.dumps(value, sort_keys=True, ensure_ascii=False)
+    return fingerprint(undated(re.sub(r"\\.", r"\g<0> ", text)))
 
 
 def pin_key(label: str | None, launch: Sequence[str], cwd: Path | None = None) -> str:
@@ -31,7 +37,7 @@ def pin_key(label: str | None, launch: Sequence[str], cwd: Path | None = None) -
         return label
     server = identify(launch, cwd)
     name, short_name = server.name, server.short_name
-    if server.kind == "path":
+    if server.kind == "path" or (server.kind == "package" and name.endswith(_ARCHIVES)):
         # Package managers install each release in a folder or file that is named after it.
         name, short_name = _RELEASE.sub("", name), _RELEASE.sub("", short_name)
     # A "script" that is not a plain name is code from the command line, and may hold a secret.

@@ -75,6 +75,8 @@ class Proposal(NamedTuple):
     withheld: tuple[Sentence, ...] = ()
     # The definition without those.
     shown: Json = None
+    # Whether the pin itself has sentences that no person has read.
+    pin_is_unread: bool = False
 
     @property
     def definition(self) -> Json:
@@ -119,8 +121,9 @@ class Proposal(NamedTuple):
             for definition in self.offered:
                 yield from describe_values(None, definition)
             return
-        # The changes show most new sentences already.
-        described = [[change.before, change.after] for change in self.changes]
+        # The changes show most new sentences already, but a rewording skips what is pinned.
+        whole = (c for c in self.changes if c.before is None or not self.pin_is_unread)
+        described = [[change.before, change.after] for change in whole]
         unseen = {sentence.text for sentence in new_sentences(described, self.definition)}
         for path, text in self.withheld:
             if text in unseen:
@@ -165,7 +168,7 @@ def _against(pin: Pin, trust: Trust, offered: list[Json], first: bool) -> Propos
     # The tool of a denied change is shown as it is pinned, or under monitor as it is offered.
     is_edited = sentences and decide(changes, Posture.GUARD) is not Decision.DENY
     shown = withhold(pin.reviewed, offered[0], sentences) if is_edited else None
-    return proposal._replace(withheld=tuple(sentences), shown=shown)
+    return proposal._replace(withheld=tuple(sentences), shown=shown, pin_is_unread=bool(pin.shown))
 
 
 def _changes(tool: Subject, pinned: Json, offered: list[Json], first: bool) -> list[Change]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fourgate.core import FourgateError, Json, JsonObject, nearest, one_line, write_atomically
-from fourgate.core.drift import Posture, by_name
+from fourgate.core.drift import Posture, by_name, is_sentence
 from fourgate.proxy.pins._files import REVIEW_FOLDER, SUFFIX, PinFiles, Unwritable, load_pins
 from fourgate.proxy.pins._formats import Event, How, LedgerEntry, storable
 from fourgate.proxy.pins._names import command_line_key, file_stem, fingerprint, pin_key
@@ -230,5 +230,7 @@ def _chosen(pinset: PinSet, only: Collection[Subject]) -> list[Proposal]:
     known = [tool for tool in (*pinset.pins, *pinset.notes) if tool is not None]
     for tool in only:
         if tool is not None and tool not in known:
-            raise FourgateError(one_line(f'No tool is called "{tool}". {nearest(tool, known)}'))
+            # An agent may be reading, and a name can be a sentence that awaits review.
+            advice = nearest(tool, [name for name in known if not is_sentence(name)])
+            raise FourgateError(one_line(f'No tool is called "{tool}". {advice}'))
     return [proposal for proposal in pinset.pending() if not only or proposal.tool in only]

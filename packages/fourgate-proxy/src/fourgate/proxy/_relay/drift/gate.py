@@ -46,7 +46,7 @@ class Gate:
         self.announcements = Announcements(state)
         self.approvals = Approvals(state, settings.label, self._approved_in_client)
         self._report = GateReporter(state, settings, review_command)
-        self._list = ToolList(state, self._listed, self._report.fault)
+        self._list = ToolList(state, self._listed, self._list_failed)
         self._tools: list[Json] | None = None  # the latest whole list
         self._rulings: dict[str, Ruling] = {}
         self._if_unlisted = _UNLISTED
@@ -140,6 +140,8 @@ class Gate:
             if not isinstance(page, list):
                 reply.forward()
                 return
+            if whole is not None:
+                self._report.no_list(None)
             then = partial(self._show_page, reply)
             self._judge(page if whole is None else whole, then, complete=whole is not None)
 
@@ -164,6 +166,7 @@ class Gate:
 
     def _listed(self, tools: list[Json]) -> None:
         earlier = _stand_ins(self._rulings)
+        self._report.no_list(None)
 
         def judged(rulings: Mapping[str, Ruling]) -> None:
             # A tool that the server has just changed is shown as before, which is no news.
@@ -172,6 +175,12 @@ class Gate:
             self._list.settle()
 
         self._judge(tools, judged, complete=True)
+
+    def _list_failed(self, cause: str) -> None:
+        self._report.no_list(cause)
+        if self._list.is_fresh:
+            # Calls go by the last list, and its pins were not watched while it was stale.
+            self._judge_again()
 
     def _judge_again(self) -> None:
         """Judge the last list by pins that have changed, and tell the client if that shows."""
@@ -195,7 +204,7 @@ class Gate:
             if complete:
                 self._take_in_list(tools, judgement.tools)
             else:
-                self._take_in_page(judgement.tools)
+                self._take_in_page(tools, judgement.tools)
             self._watch_pins()
             then(judgement.tools)
 
@@ -209,10 +218,15 @@ class Gate:
         usable = {name: copies[0] for name, copies in listed.items() if not rulings[name].held}
         self._state.set_definitions(usable)
 
-    def _take_in_page(self, rulings: Mapping[str, Ruling]) -> None:
+    def _take_in_page(self, page: list[Json], rulings: Mapping[str, Ruling]) -> None:
         """A page can show that a tool is bad, but not that no other page says so."""
         if held := {name: ruling for name, ruling in rulings.items() if ruling.held}:
             self._rulings |= held
+            if self._tools is not None:  # so that they stay held when that list is judged again
+                listed = by_name(self._tools) | {
+                    n: t for n, t in by_name(page).items() if n in held
+                }
+                self._tools = [tool for copies in listed.values() for tool in copies]
             definitions = self._state.definitions
             self._state.set_definitions({n: t for n, t in definitions.items() if n not in held})
 

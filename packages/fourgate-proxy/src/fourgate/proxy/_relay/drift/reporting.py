@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Literal
 
 from fourgate.core import GateRecord, JsonObject, nearest
-from fourgate.core.drift import ChangeKind, Decision
+from fourgate.core.drift import ChangeKind, Decision, is_sentence
 from fourgate.proxy._relay import notices
 from fourgate.proxy._relay.outcome.states import Call
 from fourgate.proxy._relay.state import RelayState
@@ -22,17 +22,20 @@ class GateReporter:
 
     def __init__(self, state: RelayState, settings: Settings, review_command: str) -> None:
         self._state, self._settings, self._review_command = state, settings, review_command
-        self._fault: str | None = None
+        # The last fault of the pins and of the list, so that one which lasts is told once.
+        self._faults: dict[str, str | None] = {}
         self._contracts_compared = self._told_of_withholding = False
 
     def judged(self, judgement: Judgement) -> None:
-        self.fault(judgement.fault)
+        self._fault("pins", judgement.fault)
         for name in judgement.first_pinned:
             self._record("first_pin", name, judgement.tools[name])
         for name, ruling in judgement.tools.items():
             self.ruled(name, ruling)
 
     def ruled(self, subject: Subject, ruling: Ruling) -> None:
+        if subject and ruling.held and ruling.shown is None and is_sentence(subject):
+            subject = "(name withheld)"  # an agent may read the log, or a summary of it
         if ruling.news:
             self._record("change", subject, ruling)
         review = f"Review it with: {self._review_command}"
@@ -43,10 +46,9 @@ class GateReporter:
             self._told_of_withholding = True
             self._state.warn(f"some new wording is withheld from the model. {review}")
 
-    def fault(self, fault: str | None) -> None:
-        if fault and fault != self._fault:
-            self._state.warn(f"the drift gate cannot check tools: {fault}")
-        self._fault = fault
+    def no_list(self, cause: str | None) -> None:
+        """Why the server's tools could not be listed. None when they could be again."""
+        self._fault("list", cause)
 
     def held(self, call: Call, ruling: Ruling) -> JsonObject:
         """Record a held call, and return its notice."""
@@ -72,7 +74,7 @@ class GateReporter:
             return
         self._contracts_compared = True
         for name in contracts.unlisted_tools(listed)[:MAX_UNUSED_NAMED]:
-            advice = nearest(name, [*listed])
+            advice = nearest(name, [each for each in listed if not is_sentence(each)])
             self._state.warn(
                 f'"{name}" has a contract, but the server lists no such tool. {advice}'
             )
@@ -81,6 +83,11 @@ class GateReporter:
                 f"the pack {name} covers none of the tools that this server lists, so it verifies "
                 "nothing. See fourgate packs."
             )
+
+    def _fault(self, source: Literal["pins", "list"], fault: str | None) -> None:
+        if fault and fault != self._faults.get(source):
+            self._state.warn(f"the drift gate cannot check tools: {fault}")
+        self._faults[source] = fault
 
     def _name(self, call: Call) -> str:
         return f"{self._settings.label}/{call.tool[:MAX_NAME_LENGTH]}"
