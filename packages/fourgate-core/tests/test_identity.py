@@ -61,6 +61,7 @@ REMOTE = "url https://mcp.example.com/v1"
         ("uv run --no-group dev --with mcp-server-git==1 mcp-server-git", GIT),
         ("stdbuf -o L python -um mcp_server_git", GIT),
         ("bash -euc '# start\nexport A=b\nuvx \\\n mcp-server-git'", GIT),
+        ('sh -c "uvx mcp-server-git\n# that\'s all"', GIT),
         ("bash -o pipefail -ilc 'uvx mcp-server-git'", GIT),
         ("podman --remote run --tls-verify ghcr.io/github/github-mcp-server:v2", GITHUB),
         ("docker compose -f app/c.yml run --rm -T mcp stdio", "path HERE/app/mcp"),

@@ -190,10 +190,10 @@ def _in_shell(arguments: list[str], folder: Path) -> ServerIdentity | None:
         return None
     words = arguments[flag + 1 :]
     if len(words) == 1 or " " in words[0]:
-        line = words[0].replace("\\\n", " ").replace("\n", " ; ")
+        line = re.sub(r"(?m)(?<!\S)#.*", "", words[0]).replace("\\\n", " ").replace("\n", " ; ")
         lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
         lexer.whitespace_split, lexer.escape = True, ""  # a backslash may part a Windows path
-        lexer.commenters = ""  # with the lines joined, a comment would swallow all that follows
+        lexer.commenters = ""  # comments are gone, and a "#" inside a word starts none
         try:
             words = list(lexer)
         except ValueError:
