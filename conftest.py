@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import hypothesis
 import pytest
@@ -34,10 +35,16 @@ def _timers(request, monkeypatch):
     timers.restore()
 
 
+@pytest.fixture(scope="session")
+def _state_folders(tmp_path_factory):
+    """Apart from the tests' other folders, since pytest lists all of those to name a new one."""
+    return tmp_path_factory.mktemp("states")
+
+
 @pytest.fixture(autouse=True)
-def _own_state_folder(tmp_path_factory, monkeypatch):
+def _own_state_folder(_state_folders, monkeypatch):
     """No test reads or writes the pins and logs of whoever runs it."""
-    monkeypatch.setenv("FOURGATE_STATE_DIR", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.setenv("FOURGATE_STATE_DIR", tempfile.mkdtemp(dir=_state_folders))
 
 
 @pytest.fixture(autouse=True)
