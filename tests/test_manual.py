@@ -393,6 +393,7 @@ def test_the_wrap_example_saves_a_note_and_catches_a_dropped_one(notes, example)
 
 
 @runs("packages/fourgate-proxy/README.md", example="wrap(")
+@pytest.mark.slow
 def test_a_wrapped_session_catches_a_dropped_note(notes, example):
     printed = python(
         notes,
@@ -456,6 +457,7 @@ def test_the_gitea_example_verifies_an_issue(rig, gitea, address, tokens, start)
 
 
 @runs(*(f"packages/fourgate-{n}/README.md" for n in ("core", "proxy", "verify")), command="pytest")
+@pytest.mark.slow
 def test_a_packages_test_command_finds_its_tests(monkeypatch, command):
     """Only collected, since this suite is what runs them."""
     pytest.importorskip("mcp")

@@ -29,6 +29,7 @@ def _own_home(tmp_path, monkeypatch):
     status="fourgate status",
     unwire="fourgate unwire",
 )
+@pytest.mark.slow
 def test_wiring_from_preview_to_unwire(rig, api, preview, wire, verify, postures, status, unwire):
     config("runtime.json", rig.protect(create=contract(api.url))[1].read_bytes())
     entry = {"command": rig.server[0], "args": rig.server[1:]}
@@ -50,6 +51,7 @@ def test_wiring_from_preview_to_unwire(rig, api, preview, wire, verify, postures
 
 
 @runs("docs/status.md", failures="fourgate failures", recheck="--recheck", notify="--notify")
+@pytest.mark.slow
 def test_a_failure_is_shown_as_on_the_page_and_then_as_mended(rig, api, failures, recheck, notify):
     set_plan = {
         "extract": {name: {"source": "arguments", "path": name} for name in ("id", "plan")},

@@ -37,6 +37,7 @@ def test_many_fails_in_many_guards_make_one_notification_with_no_value(rig, api,
         assert "tier" not in text and "cust" not in text
 
 
+@pytest.mark.slow
 def test_each_cause_is_told_once_and_again_after_ten_minutes(rig, api, desktop):
     hostile = "<a href='x'>@all $(id)\n*wipe*"
     contracts = rig.protect(create=contract(api.url, token_env="UNSET_TOKEN"))

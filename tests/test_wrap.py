@@ -335,6 +335,7 @@ async def main():
 
 
 @pytest.mark.parametrize("run", ["asyncio.run", "asyncio.new_event_loop().run_until_complete"])
+@pytest.mark.slow
 def test_a_program_that_closes_nothing_still_leaves_one_record(rig, api, shadow, run):
     api.answer = lambda _: Reply(404, delay=PATIENCE)
     arguments = json.dumps(rig.server), json.dumps(options(rig, **shadow), default=str)

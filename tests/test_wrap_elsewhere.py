@@ -33,6 +33,7 @@ def assert_one_note_saved_and_one_caught(output):
     assert "did not find the record" in dropped
 
 
+@pytest.mark.slow
 def test_the_sdk_example_catches_the_dropped_note(example):
     pytest.importorskip("mcp")
     assert_one_note_saved_and_one_caught(run(sys.executable, "with_sdk.py", cwd=example))

@@ -22,6 +22,7 @@ LAUNCH_WORDS = [
 ]
 
 
+@pytest.mark.slow
 def test_any_command_line_has_an_identity_and_a_safe_key(chance, tmp_path):
     for _ in range(700):
         launch = chance.choices(LAUNCH_WORDS, k=chance.randint(1, 6))

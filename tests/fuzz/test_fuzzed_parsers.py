@@ -36,7 +36,8 @@ def sample_contracts(folder):
     for file in [*find_packs({}).values(), ROOT / "fixtures/contracts/v1/runtime.json"]:
         text = file.read_text(encoding="utf-8").replace('"${roots}"', json.dumps([str(folder)]))
         text = re.sub(r"\$\{(\w+)\}", r"\1", text.replace("${api}", "http://127.0.0.1"))
-        found += json.loads(text)["tools"].values()
+        # A tool that only takes what its pack says for all tools has no words of its own to damage.
+        found += filter(None, json.loads(text)["tools"].values())
     return found
 
 
