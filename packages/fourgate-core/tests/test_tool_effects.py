@@ -2,7 +2,13 @@ import json
 
 import pytest
 
-from fourgate.core import hands_back_a_record, is_error_as_success, is_write, only_looks
+from fourgate.core import (
+    hands_back_a_record,
+    is_error_as_success,
+    is_write,
+    only_looks,
+    reports_on_something_else,
+)
 
 
 def tool(name, description="", required=(), **hints):
@@ -28,6 +34,18 @@ def tool(name, description="", required=(), **hints):
         tool("query", "Executes a statement."),
         tool("commit", "Returns the new hash."),
         tool("tick", "Check a task off."),
+        tool("duplicate_list"),
+        tool("shuffle_list", "Shuffle items."),
+        tool("list_rotate", "Rotate a list by one place."),
+        tool("todo_list", "Manage your tasks."),
+        tool("config", "Get/set an option."),
+        tool("cards", "List, archive or reopen cards."),
+        tool("get_daily_note", "Get today's note, creating it if need be."),
+        tool("get_session", "Get a session. Creates one if there is none."),
+        tool("read_message", "Read a message.\n\nIt will be marked as seen."),
+        tool("board", "View a board, among other things.", required=["action"]),
+        tool("view_card")
+        | {"inputSchema": {"properties": {"op": {"enum": ["get", "star"]}}, "required": ["op"]}},
         {"name": 7, "description": ["Get"], "annotations": "none"},
     ],
     ids=lambda definition: str(definition["name"]),
@@ -47,6 +65,10 @@ def test_a_tool_that_may_write_is_a_write_and_is_never_called_to_look(definition
         tool("list_updates"),
         tool("post_list", "Lists the posts."),
         tool("smembers", "\n  Get all members of a set.\n\n  Use sadd to create or update one."),
+        tool("list_tasks", "All tasks, with the time at which each was created."),
+        tool("task_list", "Provides a list of tasks."),
+        tool("get_new_mail"),
+        tool("list_done", "List the tasks that are marked as done."),
         tool("hexists", "Check if a field exists."),
         tool("search_notes", openWorldHint=False),
     ],
@@ -86,6 +108,18 @@ def test_a_write_that_takes_a_record_out_may_reply_with_anything():
     assert not hands_back_a_record(tool("create_page", "Create a page and return its id."))
 
 
+@pytest.mark.parametrize(
+    "name", ["run_tests", "execute_python", "write_to_terminal", "lint", "validate_config", "logs"]
+)
+def test_a_tool_that_runs_or_examines_something_may_report_its_errors(name):
+    assert reports_on_something_else(tool(name))
+
+
+@pytest.mark.parametrize("name", ["execute_sql", "run_query", "create_test", "add_log", "hset"])
+def test_an_error_from_any_other_write_is_its_own(name):
+    assert not reports_on_something_else(tool(name))
+
+
 SENT = {"title": "Error handling: a guide", "page": "p7", "status": 404, "draft": False}
 
 
@@ -104,6 +138,8 @@ def reply(said):
         "PermissionError: [Errno 13]",
         {"object": "error", "status": 401, "message": "API token is invalid.", "request_id": "r"},
         {"ok": False, "error": "channel_not_found"},
+        "Error: the table is locked\nInserted: 0",
+        "Connection error: 127.0.0.1 refused",
         {"success": False, "page": "p7"},
         {"errors": [{"message": "denied"}], "data": None},
         {"result": "error", "reason": "hash mismatch", "hash": None},
@@ -131,6 +167,17 @@ def test_a_reply_that_is_only_an_error_is_one(said):
         {"added": 3, "errors": ["row 4 is empty"]},
         {"ok": True, "error": "deprecated"},
         {"status": 404, "page": "p7"},
+        "Error: no error",
+        "Training error: 1.25",
+        "Done without error: 3 files",
+        "Error: row 4 is empty\nInserted 9 rows",
+        "Failed to import: 0\n20 contacts imported",
+        {"error": {"code": 0, "message": "success"}},
+        {"success": 9, "errors": ["row 4 is empty"]},
+        {"status": "partial", "errors": ["row 4 is empty"]},
+        {"message": "Imported 9 of 10", "errors": ["row 4 is empty"]},
+        {"documents": [{"id": "d1"}], "errors": ["d2 is empty"]},
+        {"id": "p7", "title": "Crash at start", "type": "error"},
         "[" * 5000,
     ],
     ids=lambda said: str(said)[:50],

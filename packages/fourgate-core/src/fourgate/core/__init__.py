@@ -86,6 +86,7 @@ from fourgate.core._tools.effects import (
     is_write,
     names_a_change,
     only_looks,
+    reports_on_something_else,
     words_of,
 )
 from fourgate.core._tools.error_replies import is_error_as_success
@@ -191,6 +192,7 @@ __all__ = [
     "only_looks",
     "parse_json",
     "read_json",
+    "reports_on_something_else",
     "says_it_is_cut",
     "split_path",
     "text_of",

@@ -9,9 +9,11 @@ from fourgate.core._files.json_files import Json, JsonObject
 
 # An error is short. Anything longer is a document, which is not worth parsing on a call's path.
 _LONGEST_ERROR = 20_000
+_NO_ERROR = r"none|null|nil|undefined|false|0|n/a|no errors?|ok|success"
 _PLAIN_ERROR = re.compile(
-    r"(?:(?:unexpected |unhandled |(?!no |last |new |\w*ed )\w+ ){0,2}\w*(?:error|exception)"
-    r"(?: occurred)?(?: code)?(?: \(?-?\d+\)?)?\]? ?:\s*(?!none\b|null\b|false\b|0\b)\S+"
+    r"(?:(?:unexpected |unhandled |(?!(?:no|without|last|new|sent|set|wrote|standard|\w*ed) )\w+ )"
+    r"{0,2}(?!terror)\w*(?:error|exception)(?: occurred)?(?: code)?(?: \(?-?\d+\)?)?\]? ?:"
+    rf"\s*(?!(?:{_NO_ERROR})(?!\w)|-?\d+\.\d+(?![.\d]))\S+"
     r"|traceback \(most recent|an? (?:\w+ )?error (?:has )?occurred)",
     re.IGNORECASE,
 )
@@ -26,10 +28,18 @@ _GOT_OVER = re.compile(
     r"|[,;.:\n]\s*(?:creat|sav|add|updat|us)(?:ed|ing)\b",
     re.IGNORECASE,
 )
+# A line or sentence that says that some of the work was done, as in the report of a batch.
+_PARTLY_DONE = re.compile(
+    r"(?:^|\. )[^\w\n]{0,6}(?:[1-9]\d* (?:\w+ )?)?(?:successfully|succeeded|added|created|deleted"
+    r"|imported|inserted|moved|removed|saved|sent|stored|updated|uploaded|wrote)\b(?!\W{1,3}0\b)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_WENT_WELL = re.compile(r"ok|success\w*|partial\w*|done|(?:complet|creat|updat)ed\w*|20[0-7]", re.I)
 _STATUS_KEY = re.compile(r"(?:http)?status(?:code)?|code|object|result|type")
 _ERROR_KEY = re.compile(
-    r"(?:err|exception|request|trace|correlation|doc|help|retry|stack)\w*|message|msg|details?"
-    r"|reason|title|description|hint|suggestions?|timestamp|ok|success|warnings?|tool|operation"
+    r"(?:err|exception|request|trace|correlation|documentation|docs?url|help|retry|stack)\w*"
+    r"|message|msg|details?|reason|title|description|hint|suggestions?|timestamp|ok|success"
+    r"|warnings?|tool|operation"
 )
 
 
@@ -65,7 +75,7 @@ def _is_error_text(text: str, arguments: JsonObject) -> bool:
     opening = _PLAIN_ERROR.match(text[:300])
     if not opening and not _GOT_OVER.search(text):
         opening = _SETBACK.match(text[:300])
-    if not opening:
+    if not opening or _PARTLY_DONE.search(text):
         return False
     said = opening[0].casefold()
     sent = (value.casefold() for value in _scalars(arguments) if isinstance(value, str))
@@ -75,12 +85,15 @@ def _is_error_text(text: str, arguments: JsonObject) -> bool:
 def _is_error_object(reply: JsonObject, arguments: JsonObject) -> bool:
     members = {re.sub(r"[\W_]", "", key).lower(): value for key, value in reply.items()}
     signs = {key: value for key, value in members.items() if _signals_error(key, value)}
-    if not signs or members.get("ok") is True or members.get("success") is True:
+    claims = (members.get(key) not in (None, False, "false") for key in ("ok", "success"))
+    if not signs or any(claims) or _PARTLY_DONE.match(str(members.get("message"))):
         return False
+    if "id" in members and "message" not in members and all(map(_STATUS_KEY.fullmatch, signs)):
+        return False  # a record whose own status or type is "error"
     sent = set(_scalars(arguments))
     for key, value in members.items():
         if _STATUS_KEY.fullmatch(key):
-            is_record = isinstance(value, dict | list) or value in ("ok", "success", 200, 201)
+            is_record = isinstance(value, dict | list) or bool(_WENT_WELL.fullmatch(str(value)))
         else:
             is_record = not _ERROR_KEY.fullmatch(key) and not sent.issuperset(_scalars(value))
         if value and is_record:
@@ -94,7 +107,8 @@ def _is_error_object(reply: JsonObject, arguments: JsonObject) -> bool:
 
 def _signals_error(key: str, value: Json) -> bool:
     if key in ("error", "errors", "iserror"):
-        return bool(value) and value not in ("none", "None", "null", "false")
+        said = (str(each).lower() for each in _scalars(value) if each)
+        return not all(re.fullmatch(_NO_ERROR, each) for each in said)
     if key in ("ok", "success"):
         return value is False
     is_http_error = "status" in key and re.fullmatch(r"[45]\d\d", str(value)) is not None

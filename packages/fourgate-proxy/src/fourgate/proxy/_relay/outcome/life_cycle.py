@@ -22,6 +22,7 @@ from fourgate.core import (
     Unknown,
     hands_back_a_record,
     is_error_as_success,
+    reports_on_something_else,
 )
 from fourgate.proxy._jsonrpc.message import Message
 from fourgate.proxy._jsonrpc.pending import Request, key_of
@@ -224,7 +225,9 @@ class LifeCycle:
             return False
         # A tool such as "pop" may hand back a stored text that merely reads like an error.
         tool = self._state.definitions.get(call.tool, {"name": call.tool})
-        return is_error_as_success(result, call.arguments) and not hands_back_a_record(tool)
+        return is_error_as_success(result, call.arguments) and not (
+            hands_back_a_record(tool) or reports_on_something_else(tool)
+        )
 
     def _check_next(self) -> bool:
         if call := self._turns.next_to_check():
