@@ -7,6 +7,7 @@ which a value may be spelled there, so that a large one is never parsed on a hea
 import html
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,6 +24,7 @@ from fourgate.core import (
     words_of,
 )
 from fourgate.proxy._jsonrpc.message import object_at
+from fourgate.proxy.learning._states import count_state, records_named
 from fourgate.proxy.learning._writes import Value
 from fourgate.proxy.pins._names import fingerprint
 
@@ -44,6 +46,10 @@ _MORE_FOLLOWS = re.compile(
     r"""|(?:\.\.\.|…|\\u2026)(?:["'\n\])]|$)""",
     re.IGNORECASE,
 )
+_NO_VALUE = re.compile(
+    r"""|\[\]|\{\}|null|None|\(nil\)"""
+    r"""|\{(?:\s*"(?:key|name|id)":\s*"[^"]*",)?\s*"(?:value|data|result)":\s*null\s*\}"""
+)
 _JSON = re.compile(r"""\{\s*"|\[\s*[\[{"]""")
 _NUMBER = re.compile(r"-?\d[\d.]{0,40}")
 _WORD_END = re.compile(r"(?<![A-Za-z0-9])|(?![A-Za-z0-9])")
@@ -51,6 +57,7 @@ _WORD_START = re.compile(rf"{_WORD_END.pattern}|(?<=\\[nrt])")  # an escaped lin
 _ENTRY_START = re.compile(r"(?<![^\W\d] )(?<!\w[-/:.])")
 _ENTRY_END = re.compile(r"(?! [^\W\d]|[-/:.]\w)")
 _TOTAL = re.compile(r"""\btotal_?(?:count|results|items|hits)?["']?\s*[:=]\s*(\d{1,15})\b""", re.I)
+_ESCAPED_SIGNS = ({ord(sign): f"\\u{ord(sign):04x}" for sign in "<>&"}, {ord("/"): "\\/"})
 # A list of exactly this length may be a first page, even if nothing says so.
 _PAGE_SIZES = {10, 15, 20, 25, 30, 40, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10000}
 
@@ -82,7 +89,7 @@ class Answer:
         elif is_error:
             self.state = State.REFUSED
         else:
-            is_empty = is_remark and opening.strip() in ("", "[]", "{}", "null", "None")
+            is_empty = is_remark and _NO_VALUE.fullmatch(opening.strip())
             self.state = State.EMPTY if is_empty else State.FOUND
         # What merely reads like an error may be a stored text, so it is still searched.
         self._content = "" if flagged else self.text
@@ -108,6 +115,14 @@ class Answer:
         """How often the value's words stand here, whatever became of its case, signs and markup."""
         words = plain_words(str(value.data))
         return self._words.count(words) if words.strip() else 0
+
+    def count_state(self, state: Value, names: set[str]) -> int:
+        """How often the state stands here. In a listing, only the records of these names count."""
+        if self.state is not State.FOUND:
+            return 0
+        records = list(records_named(json_in(self.text), names))
+        text = json.dumps(records) if records else self.text
+        return count_state(text, state.name, is_on=bool(state.data))
 
     def has_entry(self, value: Value) -> bool:
         """Whether the value stands here by itself, and not as a part of a longer phrase or name."""
@@ -203,6 +218,8 @@ class Answer:
             escaped = _escaped(data)
             spellings |= {*escaped, *(x for each in escaped for x in _escaped(each))}
             spellings.add(repr(data)[1:-1])
+            # Go escapes these three signs in JSON, and PHP the slash.
+            spellings |= {each.translate(table) for each in escaped for table in _ESCAPED_SIGNS}
         return spellings - {""}
 
     @cached_property
@@ -281,8 +298,9 @@ def _label(value: Value) -> re.Pattern[str]:
 
 
 def plain_words(text: str) -> str:
-    """The words of a text in lower case, each between spaces, with no markup, escapes or signs."""
-    text = re.sub(r"\\+u([0-9a-f]{4})", lambda escape: chr(int(escape[1], 16)), text)
+    """The words of a text in lower case, each between spaces, with no markup, accents or signs."""
+    text = re.sub(r"\\+u([0-9a-fA-F]{4})", lambda escape: chr(int(escape[1], 16)), text)
     text = re.sub(r"\\+[nrt]|</?\w[^<>]{0,200}>", " ", html.unescape(text))
+    text = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
     words = re.findall(r"[^\W_]+", text.casefold())
     return f" {' '.join(words)} "

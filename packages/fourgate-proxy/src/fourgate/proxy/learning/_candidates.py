@@ -24,6 +24,16 @@ _ENDS = {"end", "stop", "to", "last"}
 _LIMITS = {"limit", "count", "max", "size", "per", "top"}
 _QUERIES = {"query", "q", "search", "pattern", "term", "keyword", "filter", "text"}
 _REMARKS = {"message", "status", "text", "type", "count", "total"}
+_TIMELINES = {
+    "event",
+    "calendar",
+    "agenda",
+    "appointment",
+    "meeting",
+    "upcoming",
+    "today",
+    "recent",
+}
 _JOURNALS = {"log", "history", "audit", "job", "operation", "activity", "call"}
 
 
@@ -66,6 +76,16 @@ def is_search(read: Read) -> bool:
     return "search" in _words(read.tool) or not _QUERIES.isdisjoint(words)
 
 
+def is_listing(read: Read) -> bool:
+    return not read.addresses or "list" in words_of(read.tool)
+
+
+def is_timeline(read: Read) -> bool:
+    """Whether it lists what falls in some span of time, which it need not state."""
+    is_plural = read.tool.lower().endswith("s")
+    return (is_listing(read) or is_plural) and not _TIMELINES.isdisjoint(_words(read.tool))
+
+
 def is_journal(read: str, write: Write, reply: Reply | None) -> bool:
     """Whether it shows that a write was asked for, which is not to show that it was done."""
     journals = _JOURNALS | {"task"} if reply and reply.says_queued else _JOURNALS
@@ -75,13 +95,19 @@ def is_journal(read: str, write: Write, reply: Reply | None) -> bool:
 
 def limits_of(read: Read, parameters: Parameter) -> dict[str, int]:
     """The most that the read will show, by the parameter that says so."""
-    limits = {name: each.number("default") for name, each in parameters.members.items()}
+    limits = {name: _default(each) for name, each in parameters.members.items()}
     limits |= {path: source.value for path, source in read.arguments.items()}
     return {
         name: limit
         for name, limit in limits.items()
         if type(limit) is int and limit > 0 and (_LIMITS | _ENDS).intersection(_words(name))
     }
+
+
+def _default(parameter: Parameter) -> int | None:
+    """A number's default, which many schemas give only in words."""
+    said = re.search(r"(?i)default\D{1,10}(\d{1,9})\b", parameter.description)
+    return parameter.number("default") or (int(said[1]) if said else None)
 
 
 class _Binder:

@@ -8,7 +8,7 @@ from fourgate.core import JsonObject
 from fourgate.proxy.learning._answers import Answer, State, plain_words
 from fourgate.proxy.learning._formats import Read, Role
 from fourgate.proxy.learning._reads import Reply, value_at
-from fourgate.proxy.learning._writes import Traits, Value, Write, spelling_traits
+from fourgate.proxy.learning._writes import STATE, Traits, Value, Write, spelling_traits
 from fourgate.proxy.pins._names import fingerprint
 
 # Each value costs a pass over both answers, so this keeps the cost in line with their size.
@@ -71,7 +71,8 @@ class Evidence:
 
         texts = ((each, str(each.data).strip()) for each in self.write.values)
         values = (each for each, text in texts if text and is_own(text))
-        return list(dict.fromkeys(values))
+        implied = [self.write.state] if self.before and self.write.state else []
+        return [*dict.fromkeys(values), *implied]
 
     @property
     def record(self) -> Literal["created", "removed"] | None:
@@ -96,6 +97,12 @@ class Evidence:
         """What this call alone says of each argument."""
         roles: dict[str, Role] = {}
         for value in self.values[:MAX_VALUES]:
+            if value.path == STATE:
+                # It is no argument, and has a role only if it shows in a record that stays in view.
+                stays = "removed" not in (self.record, *roles.values())
+                if stays and self.sighting(value).change > 0:
+                    roles[STATE] = "added"
+                continue
             seen = self.sighting(value)
             role: Role = "kept" if seen.is_there else "hidden"
             if seen.change < 0 and not value.is_choice:
@@ -114,6 +121,9 @@ class Evidence:
                 traits[f"({path})"] = spelling_traits(address)
         if self.before and not self.before.has_record:
             traits[RECORD].add("was absent")
+        was_found = self.before is not None and self.before.state is State.FOUND
+        if was_found and self._addresses and self.write.may_spare_a_record:
+            traits[RECORD].add("was there")
         if self.before and self.before.state is State.REFUSED:
             traits[RECORD].add("was refused")
         if self.after.state is State.REFUSED:
@@ -134,6 +144,8 @@ class Evidence:
         return not self.sighting(value).is_there and 2 * found < len(str(value.data))
 
     def _sight(self, value: Value) -> Sighting:
+        if value.path == STATE:
+            return self._sight_state(value)
         before, after = self._counts(value, Answer.count)
         if not value.is_distinctive:
             # A small number or a flag turns up anywhere, and counts only beside its own name.
@@ -157,6 +169,13 @@ class Evidence:
             )
         before, after = self._counts(value, Answer.count_words)
         return Sighting(value, after - before, before > 0, after > 0, is_exact=False)
+
+    def _sight_state(self, state: Value) -> Sighting:
+        names = {str(each.data) for each in self.write.values}
+        before, after = self._counts(state, lambda answer, _: answer.count_state(state, names))
+        # A record that never had a state may not say that it is off.
+        is_off = not (state.data or self.after.count_state(state._replace(data=True), names))
+        return Sighting(state, after - before, before > 0, after > 0 or is_off, is_exact=True)
 
     def _counts(self, value: Value, count: Callable[[Answer, Value], int]) -> tuple[int, int]:
         after = count(self.after, value)

@@ -5,6 +5,8 @@ A FAIL needs an answer that is as it was and lacks them. Since a learned read ha
 nobody has listed, a FAIL is then withheld for every innocent explanation that we know of.
 """
 
+import re
+
 from fourgate.core import (
     Failed,
     Mismatch,
@@ -17,7 +19,7 @@ from fourgate.core import (
     dumps_exactly,
 )
 from fourgate.proxy.learning._answers import State
-from fourgate.proxy.learning._candidates import is_search, limits_of
+from fourgate.proxy.learning._candidates import is_search, is_timeline, limits_of
 from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence, Sighting, stronger
 from fourgate.proxy.learning._formats import Check, Role
 from fourgate.proxy.learning._writes import ANY, Traits
@@ -25,6 +27,7 @@ from fourgate.proxy.learning._writes import ANY, Traits
 # An argument that has had this many short values is data, and not a choice among a few.
 VARIED = 3
 MAX_TRAITS = 60
+_DAY = re.compile(r"\b\d{4}-\d\d-\d\d")
 
 
 def judge(check: Check, evidence: Evidence, parameters: Parameter, *, unchanged: bool) -> Outcome:
@@ -47,10 +50,12 @@ def judge(check: Check, evidence: Evidence, parameters: Parameter, *, unchanged:
 
 def taught(check: Check, evidence: Evidence) -> Check:
     """The check, once it knows the arguments and choices of a call that it has seen succeed."""
-    roles = dict(check.roles)
+    roles, familiar = dict(check.roles), dict(check.familiar)
     for path, role in evidence.roles().items():
         roles[path] = stronger(role, roles.get(path, role))
-    familiar = dict(check.familiar)
+        if role == "added" and check.roles.get(path) == "hidden":
+            # The read shows only some values, and not the earlier ones: it may omit a default.
+            familiar[path] = [each for each in familiar.get(path, []) if not each.startswith("=")]
     # A value that did not come back may be of a kind that this read cannot show.
     if all(each.is_there for each in _sightings(roles, evidence, "added")):
         for path, traits in evidence.traits().items():
@@ -120,7 +125,19 @@ def _doubt(
     limits = limits_of(check.read, parameters)
     if is_search(check.read) or (not is_missing and evidence.after.may_be_cut_short(limits)):
         return Reason.READBACK_INCOMPLETE
+    if is_timeline(check.read) and not _dates_are_in_view(evidence):
+        return Reason.READBACK_INCOMPLETE
     return None
+
+
+def _dates_are_in_view(evidence: Evidence) -> bool:
+    """Whether the answer has the record already, or spans each date that the call sent."""
+    if any(each.is_id and evidence.sighting(each).was_there for each in evidence.values):
+        return True
+    shown = _DAY.findall(f"{evidence.after.text} {evidence.arguments}")
+    return all(
+        shown and min(shown) <= day <= max(shown) for day in _DAY.findall(evidence.write.text)
+    )
 
 
 def _showed_the_record(check: Check, evidence: Evidence) -> bool:

@@ -16,13 +16,16 @@ _BETWEEN = r"""[ \t:=#*`'"(\[]{1,6}"""
 _QUEUED = re.compile(r"queued|\baccepted\b|in the background|asynchronous")
 _NOT_DONE = re.compile(
     r"(already|no changes?|nothing (?:to|was)|not found|not exist|no match|skipped|unchanged"
-    r"|dry.?run|would (?:be|have)|please confirm|(?:requires|awaiting|pending) \w)"
+    r"|dry.?run|would (?:be|have)|please confirm|(?:requires|awaiting|pending) \w"
+    r"|\bduplicate\b|\bignored\b|\bnot (?:been )?(?:saved|stored|added|created)\b)"
     r"""(?!\w*["']?:\s*(?:\[\]|0\b|false|null))"""  # as a key, it may say the opposite
 )
 _AFFECTED = "matched|modified|updated|changed|deleted|removed|replaced|inserted|added|affected"
 _NONE_AFFECTED = re.compile(
     rf"(?:{_AFFECTED})\w*\W{{1,4}}0\b|\b0 (?:\S+ ){{1,2}}(?:{_AFFECTED})", re.IGNORECASE
 )
+# A reply as short as this one can only be a "no". In a whole record, such a flag means nothing.
+_PLAIN_NO = re.compile(r"""false|\{(?:[^{},]*,)?\s*"(?:\w+ed|set|written)":\s*false\s*\}""", re.I)
 
 
 class Reply:
@@ -41,7 +44,8 @@ class Reply:
     def says_not_done(self) -> bool:
         """Whether it owns that it may have changed nothing, so that nobody was misled."""
         first_line = self._opening if self._document else self._opening.partition("\n")[0]
-        return self._says(_NOT_DONE) or _NONE_AFFECTED.search(first_line) is not None
+        says_no = _PLAIN_NO.fullmatch(self._opening.strip()) or _NONE_AFFECTED.search(first_line)
+        return bool(says_no) or self._says(_NOT_DONE)
 
     def id_sources(self) -> Iterator[Source]:
         """Each place in it that may name the record."""

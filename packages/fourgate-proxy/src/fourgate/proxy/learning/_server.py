@@ -20,7 +20,7 @@ READ_SECONDS = 3.0
 PAUSE_SECONDS = 1.0  # before a read is repeated
 LONGEST_ANSWER = 4 * MIB
 MAX_READS_AT_ONCE = 8
-MAX_IDS_KEPT = 2000
+MAX_IDS_KEPT, MAX_VALUES_KEPT = 2000, 1000
 FIRST_BACK_OFF_SECONDS, LONGEST_BACK_OFF_SECONDS = 60.0, 3600.0
 
 
@@ -76,12 +76,14 @@ class Server:
     def sent_earlier(
         self, read: Read, arguments: JsonObject, write: Write
     ) -> frozenset[int] | None:
-        """The values of the last call whose reply named this record. This call takes its place."""
+        """The values of the earlier calls whose reply named this record. This call joins them."""
         if not read.needs_reply:
             return None
         record = f"{read.tool} {arguments}"
         earlier = self._sent_by_record.pop(record, None)
-        self._sent_by_record[record] = frozenset(hash(value.data) for value in write.values[:1000])
+        sent = frozenset(hash(value.data) for value in write.values[:MAX_VALUES_KEPT])
+        has_room = earlier is not None and len(earlier) < MAX_VALUES_KEPT
+        self._sent_by_record[record] = sent.union(earlier or ()) if has_room else sent
         if len(self._sent_by_record) > MAX_IDS_KEPT:
             del self._sent_by_record[next(iter(self._sent_by_record))]
         return earlier

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 
 from fourgate.core import Failed, Outcome, words_of
-from fourgate.proxy.learning._candidates import definition_digest, is_journal, is_search
+from fourgate.proxy.learning._candidates import definition_digest, is_journal, is_listing, is_search
 from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence
 from fourgate.proxy.learning._formats import CALLS_TO_LEARN, Check, Read, Search
 from fourgate.proxy.learning._judging import taught
@@ -74,7 +74,7 @@ def _confirmed(trial: Check, evidence: Evidence, delayed: bool) -> Check:
     if record == "created" and evidence.write.removes:
         record = None
     seen = map(evidence.sighting, evidence.values[:MAX_VALUES])
-    added = [each for each in seen if roles[each.value.path] == "added"]
+    added = [each for each in seen if roles.get(each.value.path) == "added"]
     is_partial = not all(each.is_there and each.is_exact for each in added)
     answers = filter(None, (evidence.before, evidence.after))
     wordings = [answer.wording(evidence.arguments) for answer in answers if record]
@@ -96,7 +96,6 @@ def _ranked(trials: list[Check]) -> list[Check]:
 
     def merit(trial: Check) -> tuple[int, ...]:
         read = trial.read
-        is_listing = not read.addresses or "list" in words_of(read.tool)
         guesses = sum(
             source.kind == "argument" and not {*words_of(path)} & {*words_of(source.name)}
             for path, source in read.arguments.items()
@@ -108,8 +107,8 @@ def _ranked(trials: list[Check]) -> list[Check]:
             trial.adds,
             -len(trial.paths("hidden")) - guesses,
             -guesses,
-            bool(trial.record),
-            not is_listing,  # which will outgrow its page
+            bool(trial.record and read.addresses),  # a listing that began empty is no record
+            not is_listing(read),  # which will outgrow its page
             not read.needs_reply,
             len(trial.paths("added")),
         )

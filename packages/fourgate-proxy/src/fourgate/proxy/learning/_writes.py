@@ -8,10 +8,12 @@ from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 from fourgate.core import Json, JsonObject, Parameter, words_of
+from fourgate.proxy.learning._states import state_set_by
 from fourgate.proxy.pins._names import fingerprint
 
 MAX_DEPTH = 12
 ANY = "#any"  # the trait of an argument that holds data, and is no choice among a few values
+STATE = "(state)"  # the path of the value that a tool's name implies
 # For each argument, the kinds of value that a call has. See `Write.traits`.
 Traits: TypeAlias = dict[str, set[str]]
 
@@ -19,6 +21,10 @@ _OPERATIONS = {"action", "operation", "op", "method", "command"}
 _CHOICES = _OPERATIONS | {"mode", "status", "state", "type", "kind", "format", "visibility"}
 _PLACES = {"path", "file", "filename", "filepath", "name", "folder", "directory", "dir", "key"}
 _REMOVAL = re.compile("delete|remove|del|rem|drop|destroy|purge|erase|discard|forget|trash")
+_CREATION = {"create", "new", "add", "insert", "register"}
+_ONLY_IF_NEW = re.compile(
+    r"nx|.*(?:if (?:not exist|absent|missing)|(?:skip|ignore) (?:exist|dup)).*"
+)
 # Forms of text that systems are apt to interpret rather than store.
 _FORMS = {
     "a formula": r"=",
@@ -87,6 +93,24 @@ class Write:
         return any(_REMOVAL.fullmatch(word.removesuffix("s")) for word in said)
 
     @cached_property
+    def state(self) -> Value | None:
+        """The state that its name says it sets. An option of the call could say otherwise."""
+        if any(value.is_choice and value not in self._operations for value in self.values):
+            return None
+        state = state_set_by(words_of(self.name))
+        return Value(STATE, *state, is_choice=True) if state else None
+
+    @property
+    def may_spare_a_record(self) -> bool:
+        """Whether it may rightly leave alone a record of the same name that exists already."""
+        flags = {" ".join(words_of(v.name)): v.data for v in self.values if v.is_choice}
+        return (
+            not _CREATION.isdisjoint(words_of(self.tool))
+            or flags.get("overwrite") is False
+            or any(data is True and _ONLY_IF_NEW.fullmatch(name) for name, data in flags.items())
+        )
+
+    @cached_property
     def text(self) -> str:
         """All that it sent, in lower case: a reply that repeats any of this says nothing new."""
         return "\n".join(str(value.data) for value in self.values).lower()
@@ -137,6 +161,9 @@ class Write:
             yield _digest(value.data) if value.is_short else ANY
             opening = value.data.lstrip()[:100]
             yield from (form for form, pattern in _FORMS.items() if re.match(pattern, opening))
+            # A server may keep one notation or time zone as it is, and convert another.
+            if moment := re.fullmatch(r"\d{1,4}[-/:]\d[\d:/.TZ +-]*", opening):
+                yield "written as " + re.sub(r"\d+", "0", moment[0])
             if _PLACES.intersection(words_of(value.name)[-1:]):
                 yield from place_traits(value.data)
         else:
@@ -176,7 +203,12 @@ def place_traits(place: str) -> Iterator[str]:
 def spelling_traits(name: Json) -> set[str]:
     """What a server may tidy out of a name, so that the record is not found under it."""
     text = str(name)
-    kinds = {"capitals": text != text.lower(), "non-ASCII": not text.isascii()}
+    kinds = {
+        "capitals": text != text.lower(),
+        "non-ASCII": not text.isascii(),
+        "loose spaces": text != " ".join(text.split()),
+        "a long name": max(map(len, re.split(r"[/\\]", text))) > 60,
+    }
     signs = {f"sign {sign}" for sign in re.findall(r"[ -,./:-@\[-^`{-~]", text)}
     return signs | {kind for kind, has in kinds.items() if has} | set(place_traits(text))
 
