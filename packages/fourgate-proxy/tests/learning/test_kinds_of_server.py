@@ -73,7 +73,11 @@ def test_an_event_beyond_the_dates_that_a_calendar_lists_is_no_fail(notes, guard
 
 @pytest.mark.parametrize(
     ("stored", "sent"),
-    [("2031-05-01T10:00:00Z", "2031-05-01T12:00:00+02:00"), ("cafe creme", "Café crème")],
+    [
+        ("2031-05-01T10:00:00Z", "2031-05-01T12:00:00+02:00"),
+        ("cafe creme of the day", "Café crème of the day"),
+        ("Ana de Souza", "@me"),
+    ],
 )
 def test_another_spelling_of_what_is_stored_already_is_no_fail(notes, guard, stored, sent):
     for n in range(3):

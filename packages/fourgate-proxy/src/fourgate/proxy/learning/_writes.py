@@ -32,6 +32,7 @@ _FORMS = {
     "JSON": r"[\[{]",
     "a date or time": r"\d{1,4}[-/:]\d",
     "a number as text": r"[-+]?[\d.,]+%?$",
+    "a stand-in": r"(?i)(?:@?me|self|none|null|default|unassigned|now|today|tomorrow)$",
     "blank": r"$",
 }
 
