@@ -1,7 +1,6 @@
 """Damaged input gives a clean error or a doubt. No read-back is run here."""
 
 import json
-import re
 from contextlib import suppress
 from itertools import pairwise
 
@@ -15,9 +14,11 @@ from fourgate.core import (
     Doubt,
     Gap,
     Index,
+    Pack,
     RecordReadback,
     Sources,
     fill,
+    load_document,
     validate_document,
 )
 from fourgate.core._contracts.templates import names_in
@@ -32,12 +33,12 @@ from support.rig import ROOT, contract
 
 def sample_contracts(folder):
     """Those of the packs, with their settings filled in, and the kept sample."""
-    found = [contract("http://127.0.0.1")]
-    for file in [*find_packs({}).values(), ROOT / "fixtures/contracts/v1/runtime.json"]:
-        text = file.read_text(encoding="utf-8").replace('"${roots}"', json.dumps([str(folder)]))
-        text = re.sub(r"\$\{(\w+)\}", r"\1", text.replace("${api}", "http://127.0.0.1"))
-        # A tool that only takes what its pack says for all tools has no words of its own to damage.
-        found += filter(None, json.loads(text)["tools"].values())
+    kept = json.loads((ROOT / "fixtures/contracts/v1/runtime.json").read_bytes())
+    found = [contract("http://127.0.0.1"), *kept["tools"].values()]
+    usual = {"here": str(folder), "roots": [str(folder)], "api": "http://127.0.0.1"}
+    for file in find_packs({}).values():
+        pack = load_document(file, Pack)
+        found += pack.tools_with({name: name for name in pack.settings} | usual).values()
     return found
 
 
@@ -70,7 +71,7 @@ def use(chance, loaded, words):
 def test_a_damaged_contract_is_refused_or_can_be_used_on_any_call(chance, tmp_path):
     samples, used = sample_contracts(tmp_path), 0
     vocabulary = words_in(samples)
-    for _ in range(300):
+    for _ in range(600):
         sample = chance.choice(samples)
         words = chance.choice([vocabulary, words_in(sample)])
         document = {"contract_version": 1, "tools": {"t": mutated(chance, sample, words)}}
