@@ -82,6 +82,7 @@ def test_a_hung_api_lets_the_reply_through_as_unknown(rig, api):
 
 
 @pytest.mark.parametrize("mode", ["shadow", "enforce"])
+@pytest.mark.slow
 def test_5000_failing_writes_give_5000_verdicts_and_records(rig, api, mode):
     guard = rig.start(*rig.protect(create=contract(api.url)), "--mode", mode)
     sent = {guard.start_call(title="A", id=str(n)) for n in range(5000)}

@@ -34,6 +34,7 @@ def having(fact, results):
 @pytest.mark.parametrize(
     "fact", ["removed parameter", "new requirement", "reworded description", "narrowed input"]
 )
+@pytest.mark.slow
 def test_every_break_and_rewording_is_held(results, fact):
     assert [result.name for result in having(fact, results) if not result.held] == []
 

@@ -145,6 +145,7 @@ def test_a_write_that_was_answered_is_forgotten_even_if_its_guard_is_killed_at_o
 
 @pytest.mark.anyio
 @pytest.mark.parametrize("path", ["stdio", "url", "wrap"])
+@pytest.mark.timers(first_try=0.5)
 async def test_a_timeout_and_a_retry_from_the_official_client_make_one_write(rig, api, path):
     """The server makes the write at once, and never gets round to saying so."""
     keys = contract(api.url)
