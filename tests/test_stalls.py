@@ -68,6 +68,7 @@ def test_a_regular_expression_cannot_stall_the_relay_on_a_servers_text(rig, api)
 
 
 @pytest.mark.timers(overtime=0)
+@pytest.mark.slow
 def test_a_comparison_of_huge_lists_ends_at_the_deadline(rig, api):
     api.records["/records/1"] = {"title": ["1"]}
     fields = {"title": {"field": "title", "match": "set"}}

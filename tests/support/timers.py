@@ -18,7 +18,8 @@ STRETCHED_SECONDS = 30
 # The constants that each timer sets. `anyio` stands for the deadlines that the module enforces.
 TIMERS = {
     # How long a read may go on after its check's deadline. When to read stays as it ships.
-    "overtime": [f"verify._checks.{m}.anyio" for m in ("planning", "probes", "retry", "verifier")],
+    "overtime": [f"verify._checks.{m}.anyio" for m in ("probes", "retry", "verifier")],
+    "planning_overtime": ["verify._checks.planning.anyio"],
     "selector": ["core._contracts.selectors.SEARCH_SECONDS"],
     "tool_list": [f"proxy._relay.drift.tool_list.{name}" for name in ("PATIENCE", "LONG_PATIENCE")],
     "first_try": ["proxy._relay.outcome.retries.SHORTEST_WAIT_SECONDS"],

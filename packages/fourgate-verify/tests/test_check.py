@@ -61,7 +61,7 @@ def test_the_callers_limit_cuts_a_longer_timeout(api):
     assert verdict(outcome) == "unknown readback_timeout"
 
 
-@pytest.mark.timers(overtime=0)
+@pytest.mark.timers(planning_overtime=0)
 def test_the_deadline_covers_the_selectors_too(api):
     # Each is well inside a selector's own limit, and all together are far past the deadline.
     search = result("content.0.text", parse="embedded_json", field="id")
