@@ -1,9 +1,12 @@
+import gc
 import sys
 
 from fourgate._early_start import EarlyStart
 
 
 def run() -> None:
+    # Importing makes many objects and next to no garbage, so collecting would only slow the start.
+    gc.disable()
     early_start = EarlyStart(sys.argv[1:])
     if sys.argv[1:2] == ["guard"]:
         early_start.start_if_known_to_be_valid()

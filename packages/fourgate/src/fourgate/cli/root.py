@@ -1,5 +1,6 @@
 """The root command, which imports only the subcommand that runs."""
 
+import gc
 import importlib
 import pkgutil
 from typing import Any
@@ -55,3 +56,6 @@ class Commands(click.Group):
 @click.version_option(VERSION, message="fourgate %(version)s")
 def main() -> None:
     """Check that an MCP server's writes happened, and that its tools have not changed."""
+    if not gc.isenabled():  # paused by `__main__` for the imports, and the subcommand's are done
+        gc.freeze()
+        gc.enable()

@@ -110,7 +110,7 @@ class Contract(Spec):
             if use.early and self.extract[name].source not in _KNOWN_BEFORE:
                 raise fault(use.place, f'"{name}" is not known until the call has been made.')
 
-    @property
+    @cached_property  # pydantic takes long to find a private attribute
     def check(self) -> Readback:
         """What runs: the inline read-back, the one that `verify_http` is given, or the command."""
         return self._check
@@ -118,11 +118,11 @@ class Contract(Spec):
     @property
     def reads(self) -> list[Readback]:
         """Every read that this contract can make."""
-        return [self._check, *self.also, *filter(None, [self.before])]
+        return [self.check, *self.also, *filter(None, [self.before])]
 
     @property
     def timeout_ms(self) -> int:
-        return min(part.timeout_ms for part in (self._check, self.readback, self.verifier) if part)
+        return min(part.timeout_ms for part in (self.check, self.readback, self.verifier) if part)
 
     @property
     def credentials(self) -> set[str]:
@@ -137,25 +137,25 @@ class Contract(Spec):
     @cached_property
     def record_is_named_by_reply(self) -> bool:
         """Whether what a call writes is known only once it has been answered."""
-        return not self.resources and self._any_from_reply(self._check.locators)
+        return not self.resources and self._any_from_reply(self.check.locators)
 
     @cached_property
     def can_be_checked_without_reply(self) -> bool:
         """Whether the arguments alone say which record to read, and what it should hold."""
         required = [name for name, each in self.extract.items() if not each.may_be_absent]
-        return not self._any_from_reply([*required, *self._check.locators, *self.record_ids])
+        return not self._any_from_reply([*required, *self.check.locators, *self.record_ids])
 
     @property
     def shows_a_change(self) -> bool:
         """False if a PASS would also be given where the call was never needed."""
-        return self.before is not None or getattr(self._check, "expect", None) != "absent"
+        return self.before is not None or getattr(self.check, "expect", None) != "absent"
 
     def _any_from_reply(self, names: list[str]) -> bool:
         return any(self.extract[name].source == "result" for name in names)
 
     def applies_to(self, arguments: Json) -> bool:
         try:
-            return self.conditions_hold(arguments) and self._check.applies_to(arguments)
+            return self.conditions_hold(arguments) and self.check.applies_to(arguments)
         except Doubt:
             return True  # so that the call gets a record, in which its check reports the doubt
 
@@ -210,15 +210,15 @@ class Contract(Spec):
         defaults = (name for name, each in self.extract.items() if each.has_default)
         unsent = {name for name in defaults if isinstance(self.extract[name].given(sources), Gap)}
         sent = {name: value for name, value in values.items() if name not in unsent}
-        reads = [each for each in (self._check, *self.also) if isinstance(each, RecordReadback)]
+        reads = [each for each in (self.check, *self.also) if isinstance(each, RecordReadback)]
         written = [expected.path for each in reads for expected in each.expectations(sent)]
-        comparison = Comparison(getattr(self._check, "default_match", "exact"))
+        comparison = Comparison(getattr(self.check, "default_match", "exact"))
         return Unchanged(self.unchanged, sources.before, written, comparison)
 
     def locating_values(self, sources: Sources) -> Values:
         """The values that say what a call writes, as far as they are known. Raises Doubt."""
         known = _KNOWN_BEFORE if sources.response is None else (*_KNOWN_BEFORE, "result")
-        names = {*names_in(self.resources)} if self.resources else self._check.locators
+        names = {*names_in(self.resources)} if self.resources else self.check.locators
         found = {n: s.select(sources) for n in names if (s := self.extract[n]).source in known}
         return {name: value for name, value in found.items() if not isinstance(value, Gap)}
 
@@ -227,7 +227,7 @@ class Contract(Spec):
         """The names of the values without which a success cannot be looked up."""
         if self.record_id_field:
             return [self.record_id_field]
-        if not isinstance(check := self._check, VerifierCommand):
+        if not isinstance(check := self.check, VerifierCommand):
             return [name for name in check.locators if self.extract[name].source == "result"]
         names = [n for n, s in self.extract.items() if s.source == "result" and not s.optional]
         return [name for name in names if name.lower().endswith("id") or len(names) == 1]

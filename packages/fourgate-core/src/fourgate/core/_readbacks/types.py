@@ -10,7 +10,7 @@ from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-from pydantic import Field, RootModel, TypeAdapter, ValidationInfo, WithJsonSchema
+from pydantic import ConfigDict, Field, RootModel, TypeAdapter, ValidationInfo, WithJsonSchema
 from pydantic_core import core_schema
 
 from fourgate.core._files.models import fault, load_document
@@ -75,6 +75,8 @@ Variant: TypeAlias = Annotated[AnyReadback, WithJsonSchema({"type": "object"})]
 
 class ReadbackFile(RootModel[AnyReadback]):
     """readback.json"""
+
+    model_config = ConfigDict(defer_build=True)
 
 
 def load_readback(path: Path | str) -> Readback:

@@ -1,12 +1,11 @@
 """Running the verifier for the relay, so that nothing which goes wrong in it stops the traffic."""
 
+import asyncio
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
-
-import anyio
 
 from fourgate.core import (
     MAX_DELAY_MS,
@@ -43,7 +42,7 @@ class Checks:
 
     async def warm_up(self, contracts: Contracts) -> None:
         # Its imports would compete with a quick server's handshake; a slow one's is idle time.
-        await anyio.sleep(WARM_UP_AFTER_SECONDS)
+        await asyncio.sleep(WARM_UP_AFTER_SECONDS)
         await self._failing_open(self._verifier.warm_up(c.check for _, c in contracts.each()), None)
 
     def locate(self, job: Locate) -> set[Resource]:

@@ -9,8 +9,6 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-import anyio
-
 from fourgate.core import Reason
 from fourgate.proxy._runtime.checks import whereabouts
 from fourgate.proxy._runtime.engine import Engine
@@ -121,8 +119,10 @@ class _StdioSession:
             if self._loop.time() >= min(deadline, self._stop_at):
                 return
             self._changed.clear()
-            with anyio.CancelScope(deadline=min(deadline, self._stop_at)):
-                await self._changed.wait()
+            # Not anyio's scope: loading its backend would add to the start of every guard.
+            timer = self._loop.call_at(min(deadline, self._stop_at), self._changed.set)
+            await self._changed.wait()
+            timer.cancel()
 
     @property
     def _progress(self) -> tuple[int, int]:

@@ -77,8 +77,8 @@ class ChildProcess:
         self._stdin, self._stdout = process.stdin, process.stdout
         self._tree = host.ProcessTree(process.pid)
         self._loop = asyncio.get_running_loop()
-        self._exited = anyio.Event()
-        self._drained = anyio.Event()
+        self._exited = asyncio.Event()
+        self._drained = asyncio.Event()
         self._input_ending = self._signalled = False
         self._outlet = Outlet(self._stdin.fileno(), self._input_moved)
         self._inlet = Inlet(self._stdout.fileno(), on_frame, self._output_ended)

@@ -27,12 +27,16 @@ PACK_FILE = "pack.json"
 
 def find_packs(environ: Mapping[str, str] = os.environ) -> dict[str, Path]:
     """Each pack's file, by name: from FOURGATE_PACKS, or else built in, or else installed."""
-    packs = {
+    installed = {
         entry.name: file
         for entry in entry_points(group=ENTRY_POINT_GROUP)
         if (file := _pack_in(entry.module))
     }
-    packs |= {file.parent.name: file for file in sorted(BUILT_IN_PACKS.glob(f"*/{PACK_FILE}"))}
+    return installed | _packs_in_folders(environ)
+
+
+def _packs_in_folders(environ: Mapping[str, str]) -> dict[str, Path]:
+    packs = {file.parent.name: file for file in sorted(BUILT_IN_PACKS.glob(f"*/{PACK_FILE}"))}
     for folder in filter(None, reversed(environ.get("FOURGATE_PACKS", "").split(os.pathsep))):
         packs |= {file.stem: file for file in sorted(Path(folder).glob("*.json"))}
     return packs
@@ -63,7 +67,9 @@ def pack_file(name: str, environ: Mapping[str, str] = os.environ) -> Path:
     """The file of a pack that is given by name, or as a .json file."""
     if name.endswith(".json"):
         return Path(name)
-    packs = find_packs(environ)
+    packs = _packs_in_folders(environ)
+    if name not in packs:  # a look through all that is installed is slow
+        packs = find_packs(environ)
     if name not in packs:
         raise ConfigError(f'no pack is called "{name}". {nearest(name, [*packs])}')
     return packs[name]

@@ -71,7 +71,7 @@ class LifeCycle:
 
     def advance(self) -> None:
         """Move every call that can now move."""
-        while self._queue.move_one() or self._check_next():
+        while self._queue.move_one() or (self.unjudged and self._check_next()):
             pass
 
     @property
@@ -103,11 +103,12 @@ class LifeCycle:
         request.forward()
         if call.may_be_retried and is_first_request and not self._enforce:
             self._retries.hint_if_retried(call, self._reporter.hint)
-        self._retries.sent(call)
-        self._rivals.sent(call)
-        self._turns.sent(call)
-        if call.reads_through_server:
-            self.asking_server.add(call)
+        if not call.is_plain_read:
+            self._retries.sent(call)
+            self._rivals.sent(call)
+            self._turns.sent(call)
+            if call.reads_through_server:
+                self.asking_server.add(call)
         if "id" in request.body:
             on_reply, on_lost = partial(self._replied, call), partial(self._lost, call)
             self._state.asked_of_server.add(
@@ -192,6 +193,10 @@ class LifeCycle:
     def _answered(self, call: Call, reply: Reply) -> None:
         if call.state is not State.SENT:  # a late reply, or a task's result that is fetched again
             self._deliver_or_keep(call, reply)
+            return
+        if call.is_plain_read:
+            self._close(call)
+            self._reporter.deliver(call, reply)
             return
         call.response, call.answered_at = dict(reply.response), self._state.clock()
         result = reply.response.get("result")
@@ -290,10 +295,8 @@ class LifeCycle:
         self._retries.client_left([c for c in self.open if c.state >= State.SENT], reads_replies)
 
     def _finish(self, call: Call, outcome: Outcome | None) -> None:
-        """The one way into DONE."""
-        call.move_to(State.DONE)
-        del self.open[call]
-        self._forget_id(call)
+        """The one way into DONE, for all but a plain read that has its reply."""
+        self._close(call)
         self._queue.discard(call)
         self.unjudged.pop(call, None)
         if outcome and call.sent_at is not None and call.is_protected:
@@ -306,6 +309,11 @@ class LifeCycle:
         self._release_replies(call)
         self._retries.ended(call)
         self._make_room(call)
+
+    def _close(self, call: Call) -> None:
+        call.move_to(State.DONE)
+        del self.open[call]
+        self._forget_id(call)
 
     def _forget_id(self, call: Call) -> None:
         key = key_of(call.request.body.get("id"))

@@ -92,7 +92,8 @@ class Retries:
         contracts = self._state.contracts.of(call.tool) if self._state.contracts else []
         if call.contract is None and not all(c.check.applies_to(call.arguments) for c in contracts):
             return  # its read-back knows that this call only reads, as a SELECT does
-        call.writes = call.contract is not None or self._state.is_write(call.tool)
+        # A call that is continued stays a write, whatever has become of its tool meanwhile.
+        call.writes = call.writes or call.contract is not None or self._state.is_write(call.tool)
         if call.writes:
             hints = object_at(self._state.definitions.get(call.tool, {}), "annotations")
             is_idempotent = hints.get("idempotentHint") is True

@@ -53,9 +53,11 @@ class SendQueue:
 
     def move_one(self) -> bool:
         """Take one call a step further. False if none can move."""
-        if self._aside and self._answer_next_aside():
-            return True
-        return self._send_next() or self._start_next()
+        return bool(
+            (self._aside and self._answer_next_aside())
+            or (self._started and self._send_next())
+            or (self._unstarted and self._start_next())
+        )
 
     def add(self, call: Call) -> None:
         self._unstarted[call] = None
@@ -77,8 +79,6 @@ class SendQueue:
         call.move_to(State.QUEUED)
 
     def _start_next(self) -> bool:
-        if not self._unstarted:
-            return False
         call = next(iter(self._unstarted))
         if not self._may_leave(call, State.QUEUED):
             return call.state is State.DONE
@@ -86,6 +86,11 @@ class SendQueue:
             self._take_calls_out_of_batches()
             return False
         self.retries.classify(call)
+        if call.is_plain_read and not self._started:  # it has nothing to prepare or to wait for
+            self.discard(call)
+            call.move_to(State.READY)
+            self.send(call)
+            return True
         self.watches.started(call)
         self.turns.started(call)
         self.rivals.started(call)
@@ -168,8 +173,6 @@ class SendQueue:
         call.move_to(State.READY)
 
     def _send_next(self) -> bool:
-        if not self._started:
-            return False
         call = next(iter(self._started))
         is_retry = call.state is State.AWAITING_FIRST_TRY
         if is_retry and self._take_step(call, self.retries.next_step(call)):

@@ -142,6 +142,11 @@ class Call:
         return object_at(self.request.params, "_meta")
 
     @property
+    def is_plain_read(self) -> bool:
+        """Whether turns, retries and checks are nothing to it. Known once it has started."""
+        return not (self.writes or self.contract)
+
+    @property
     def reads_through_server(self) -> bool:
         """Whether its check calls a tool of the guarded server."""
         reads = self.contract.reads if self.contract else ()
