@@ -50,7 +50,8 @@ def test_long_texts_and_numbers_are_judged_or_given_up_on():
 
 NESTED = """
 import sys
-from fourgate.core import ReadbackFile, validate_document
+from fourgate.core.readbacks import ReadbackFile
+from fourgate.core.files import validate_document
 from fourgate.verify import verify
 
 fields = {"": {"field": "sent", "match": "words"}}
@@ -72,7 +73,7 @@ def test_a_rich_text_document_is_read_unless_it_is_nested_too_deeply(tmp_path, d
 WORKBOOK = """
 import sys
 from pathlib import Path
-from fourgate.core import Doubt
+from fourgate.core.readbacks import Doubt
 from fourgate.verify._packs.excel.readback import Folders
 from fourgate.verify._packs.excel.workbook import Workbook
 

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from fourgate.core import Selector, validate_document
+from fourgate.core.files import validate_document
+from fourgate.core.readbacks import Selector
 from support.commands import fourgate
 from support.manual import blocks
 from support.readbacks import argument, contract, readback

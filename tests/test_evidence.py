@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from redis import Redis
 
-from fourgate.core import Mismatch, Trace
+from fourgate.core.readbacks import Mismatch, Trace
 from fourgate.core.redaction import Redactor
 from fourgate.proxy.monitoring import CallEvidence, EvidenceStore, _evidence, _excerpts
 from fourgate.system import state_dir

@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from fourgate.core import Contract, Contracts, ReadbackFile, Selector, validate_document
+from fourgate.core import Contract, Contracts
+from fourgate.core.files import validate_document
+from fourgate.core.readbacks import ReadbackFile, Selector
 from support.readbacks import SAMPLES, corpus
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -7,7 +7,7 @@ from collections import defaultdict
 
 import pytest
 
-from fourgate.core import is_write
+from fourgate.core.tools import is_write
 from fourgate.verify import load_pack
 from support.api import Reply
 from support.notion import NOT_FOUND, REQUESTS, Notion

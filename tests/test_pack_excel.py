@@ -7,7 +7,7 @@ from datetime import datetime
 import openpyxl
 import pytest
 
-from fourgate.core import is_write
+from fourgate.core.tools import is_write
 from support.pack_coverage import assert_pack_accounts_for
 from support.programs import pypi_bin
 from support.stores import PASS, TEXTS, arguments_of, checked, started

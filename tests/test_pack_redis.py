@@ -9,7 +9,8 @@ import pytest
 from fakeredis import TcpFakeServer
 from redis import Redis
 
-from fourgate.core import Overlap, is_write
+from fourgate.core.readbacks import Overlap
+from fourgate.core.tools import is_write
 from fourgate.verify import resources_of
 from support.pack_coverage import assert_pack_accounts_for
 from support.programs import conda_bin, pypi_bin

@@ -8,7 +8,8 @@ import openpyxl
 import pytest
 from openpyxl.utils.datetime import MAC_EPOCH
 
-from fourgate.core import ConfigError, Doubt
+from fourgate.core import ConfigError
+from fourgate.core.readbacks import Doubt
 from fourgate.verify import load_pack, packs_that_fit, resources_of
 from fourgate.verify._packs import stores
 from fourgate.verify._packs.redis.writes import WRITES as REDIS_WRITES

@@ -8,7 +8,7 @@ import threading
 
 import pytest
 
-from fourgate.core import write_atomically
+from fourgate.core.files import write_atomically
 from fourgate.verify import verify
 from support.commands import fourgate
 from support.readbacks import readback, verdict

@@ -6,6 +6,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from fourgate import core, scan
+from fourgate.core import readbacks, records, tools
 from fourgate.proxy.learning import LearnedFile
 from fourgate.proxy.pins import PinFile
 
@@ -13,19 +14,19 @@ ROOT = Path(__file__).resolve().parents[1]
 
 # Each line gives specs/schemas/NAME.schema.json.
 SCHEMAS: dict[str, type[BaseModel]] = {
-    "baseline": core.Baseline,
+    "baseline": tools.Baseline,
     "contracts": core.Contracts,
-    "gate-record": core.GateRecord,
-    "hint-record": core.HintRecord,
+    "gate-record": records.GateRecord,
+    "hint-record": records.HintRecord,
     "learned": LearnedFile,
-    "observe-record": core.ObserveRecord,
-    "outcome-record": core.OutcomeRecord,
+    "observe-record": records.ObserveRecord,
+    "outcome-record": records.OutcomeRecord,
     "pack": core.Pack,
     "pins": PinFile,
-    "readback": core.ReadbackFile,
+    "readback": readbacks.ReadbackFile,
     "scan": scan.ScanContract,
-    "scan-report": core.ScanReport,
-    "silent-empty-record": core.SilentEmptyRecord,
+    "scan-report": records.ScanReport,
+    "silent-empty-record": records.SilentEmptyRecord,
 }
 
 REASONS_INTRO = """\

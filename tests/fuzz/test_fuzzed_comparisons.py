@@ -2,7 +2,8 @@
 
 from typing import get_args
 
-from fourgate.core import Agreement, Comparison, Match
+from fourgate.core import Comparison
+from fourgate.core.readbacks import Agreement, Match
 from support.fuzz import junk, mutated
 
 PIECES = [

@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from fourgate.cli import main
-from fourgate.core import identify
 from fourgate.core._servers import launchers
+from fourgate.core.tools import identify
 from fourgate.proxy.pins import PinStore, pin_key
 from support.configs import move_home, put
 from support.fuzz import ODD, mutated, words_in

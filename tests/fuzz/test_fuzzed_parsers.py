@@ -8,22 +8,12 @@ import pytest
 
 from fourgate.cli.wiring.clients import Unfit
 from fourgate.cli.wiring.documents import entries_in, load
-from fourgate.core import (
-    ConfigError,
-    Contracts,
-    Doubt,
-    Gap,
-    Index,
-    Pack,
-    RecordReadback,
-    Sources,
-    fill,
-    load_document,
-    validate_document,
-)
+from fourgate.core import ConfigError, Contracts, Pack
 from fourgate.core._contracts.templates import names_in
 from fourgate.core._matching.paths import look_up, values_at
 from fourgate.core.drift import diff_tool, first_sight, witness
+from fourgate.core.files import load_document, validate_document
+from fourgate.core.readbacks import Doubt, Gap, Index, RecordReadback, Sources, fill
 from fourgate.proxy._transports.http.bodies import Events
 from fourgate.verify import find_packs, resources_of
 from support.drift_cases import CASES

@@ -5,7 +5,8 @@ from collections import Counter
 
 import pytest
 
-from fourgate.core import Failed, Passed, Reason, Unknown, one_line
+from fourgate.core import Failed, Passed, Reason, Unknown
+from fourgate.core.files import one_line
 from fourgate.proxy._jsonrpc.framing import parse
 from fourgate.proxy._relay.actions import LockResources, UsePins, Verify, WriteStatus
 from support.desk import Desk, call, cancel, reply, request, success

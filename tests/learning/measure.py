@@ -25,7 +25,7 @@ sys.path[:0] = [str(SERVERS), str(Path(__file__).parents[1])]
 import corpus  # noqa: E402
 from more_servers import UNUSUAL  # noqa: E402
 
-from fourgate.core import is_write  # noqa: E402
+from fourgate.core.tools import is_write  # noqa: E402
 from fourgate.proxy.learning import LearnedStore, Learner  # noqa: E402
 from support.programs import conda_bin, npm_modules, pypi_bin  # noqa: E402
 

@@ -12,7 +12,8 @@ from click.testing import CliRunner
 from fourgate.cli import main, signin
 from fourgate.cli.agent_shell import AGENT_VARIABLES
 from fourgate.cli.wiring import jsonc
-from fourgate.core import FourgateError, is_loopback
+from fourgate.core import FourgateError
+from fourgate.core.files import is_loopback
 from support.notifications import Desktop
 from support.rig import Guard
 

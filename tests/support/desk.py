@@ -2,7 +2,9 @@
 
 import json
 
-from fourgate.core import Contracts, OutcomeRecord, validate_document
+from fourgate.core import Contracts
+from fourgate.core.files import validate_document
+from fourgate.core.records import OutcomeRecord
 from fourgate.proxy import Settings
 from fourgate.proxy._relay import actions
 from fourgate.proxy._relay.relay import Relay

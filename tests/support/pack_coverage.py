@@ -1,6 +1,7 @@
 """Holds a pack against the tool schemas of its server, so that it skips nothing in silence."""
 
-from fourgate.core import Pack, load_document
+from fourgate.core import Pack
+from fourgate.core.files import load_document
 from fourgate.verify import find_packs
 
 

@@ -5,7 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from fourgate.core import Contract, ReadbackFile, validate_document
+from fourgate.core import Contract
+from fourgate.core.files import validate_document
+from fourgate.core.readbacks import ReadbackFile
 
 SAMPLES = Path(__file__).resolve().parents[2] / "fixtures/contracts/v1"
 

@@ -3,7 +3,8 @@
 import copy
 from dataclasses import dataclass
 
-from fourgate.core import CallContext, Contracts
+from fourgate.core import Contracts
+from fourgate.core.readbacks import CallContext
 from fourgate.verify import Verifier
 from support.readbacks import response, verdict
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fourgate.core import is_silent_empty, load_baseline
+from fourgate.core.tools import is_silent_empty, load_baseline
 from support.readbacks import SAMPLES, response
 
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from fourgate.core import Doubt
 from fourgate.core._matching.edits import EditedText, Overlap
+from fourgate.core.readbacks import Doubt
 
 
 def shown(before, edits, stored, overlapped=False):

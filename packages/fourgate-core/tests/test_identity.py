@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from fourgate.core import identify
+from fourgate.core.tools import identify
 
 FILES = "package @modelcontextprotocol/server-filesystem"
 GIT = "package mcp-server-git"

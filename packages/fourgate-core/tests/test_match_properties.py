@@ -11,7 +11,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from fourgate.core import Agreement, Comparison, loads_exactly
+from fourgate.core import Comparison
+from fourgate.core.files import loads_exactly
+from fourgate.core.readbacks import Agreement
 
 ROUNDS = 150
 # Each script's words, and what stands between two of them.

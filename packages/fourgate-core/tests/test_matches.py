@@ -2,7 +2,9 @@
 
 import pytest
 
-from fourgate.core import Agreement, Comparison, dumps_exactly, loads_exactly
+from fourgate.core import Comparison
+from fourgate.core.files import dumps_exactly, loads_exactly
+from fourgate.core.readbacks import Agreement
 
 SAME, UNCLEAR, DIFFERENT = Agreement.SAME, Agreement.UNCLEAR, Agreement.DIFFERENT
 NINE = "2027-01-05T09:00:00"

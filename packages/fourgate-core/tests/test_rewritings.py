@@ -2,7 +2,8 @@
 
 import pytest
 
-from fourgate.core import Agreement, Comparison
+from fourgate.core import Comparison
+from fourgate.core.readbacks import Agreement
 
 SAME, UNCLEAR, DIFFERENT = Agreement.SAME, Agreement.UNCLEAR, Agreement.DIFFERENT
 

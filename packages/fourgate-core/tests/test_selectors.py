@@ -2,7 +2,8 @@ from functools import reduce
 
 import pytest
 
-from fourgate.core import Doubt, Gap, Selector, Sources, join_path, look_up, split_path
+from fourgate.core import look_up
+from fourgate.core.readbacks import Doubt, Gap, Selector, Sources, join_path, split_path
 from support.readbacks import argument, response, result
 
 DOCUMENT = {"a": [{"b": [1, 2], "c": 0}, {"b": [3]}], "0": "zero", "null": None, "none": []}

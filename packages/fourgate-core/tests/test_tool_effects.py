@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from fourgate.core import (
+from fourgate.core.tools import (
     hands_back_a_record,
     is_error_as_success,
     is_write,

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fourgate.core import Doubt, check_url, fill_url
+from fourgate.core.files import check_url
+from fourgate.core.readbacks import Doubt, fill_url
 
 BASE = "https://api.example.com"
 PIECES = [*"./\\?#@:;&= a\n\u00e9\ud800", "..", "%2e", "%2F", "%25", "//other.example", "{id}"]

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from fourgate.core import Failed, HintRecord, Passed, Reason, Unknown
+from fourgate.core import Failed, Passed, Reason, Unknown
+from fourgate.core.records import HintRecord
 from fourgate.proxy._relay.actions import RecallWrite, WriteStatus
 from support.desk import Desk, call, cancel, reply, request, success
 from support.rig import tool, verdict_in

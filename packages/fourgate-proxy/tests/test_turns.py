@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from fourgate.core import Failed, Overlap, Passed, Reason
+from fourgate.core import Failed, Passed, Reason
+from fourgate.core.readbacks import Overlap
 from fourgate.proxy._relay.actions import ReadBefore, Verify
 from support.desk import Desk, call, cancel, reply, request, success
 from support.rig import verdict_in

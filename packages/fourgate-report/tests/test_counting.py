@@ -6,14 +6,8 @@ from fractions import Fraction
 
 import pytest
 
-from fourgate.core import (
-    FourgateError,
-    GateRecord,
-    ObserveRecord,
-    OutcomeRecord,
-    Passed,
-    SilentEmptyRecord,
-)
+from fourgate.core import FourgateError, Passed
+from fourgate.core.records import GateRecord, ObserveRecord, OutcomeRecord, SilentEmptyRecord
 from fourgate.report import Latency, summarize
 
 

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from fourgate.core import Coverage
+from fourgate.core.tools import Coverage
 from fourgate.report import read_recent, recent, summarize, write_summary_page
 from support import browser
 

@@ -4,7 +4,8 @@ import re
 import pytest
 from jsonschema import Draft202012Validator
 
-from fourgate.core import ConfigError, ScanReport
+from fourgate.core import ConfigError
+from fourgate.core.records import ScanReport
 from fourgate.scan import load_scan
 from support.commands import case, scan_file
 from support.readbacks import SAMPLES, corpus

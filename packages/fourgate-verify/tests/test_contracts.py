@@ -2,7 +2,9 @@
 
 import pytest
 
-from fourgate.core import ConfigError, Contracts, Doubt, Sources, validate_document
+from fourgate.core import ConfigError, Contracts
+from fourgate.core.files import validate_document
+from fourgate.core.readbacks import Doubt, Sources
 from support.readbacks import argument, contract, response, result
 
 API = {"type": "http", "url_template": "https://api.example.com/{id}", "expect": "exists"}

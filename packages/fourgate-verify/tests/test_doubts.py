@@ -3,7 +3,8 @@
 import anyio
 import pytest
 
-from fourgate.core import ConfigError, EarlierWrite, Passed
+from fourgate.core import ConfigError, Passed
+from fourgate.core.readbacks import EarlierWrite
 from fourgate.verify import CallContext, Verifier
 from support.api import Reply
 from support.readbacks import argument, contract, http, response, verdict

@@ -5,7 +5,10 @@ import json
 import anyio
 import pytest
 
-from fourgate.core import ConfigError, EarlierWrite, OutcomeRecord, Overlap, loads_exactly
+from fourgate.core import ConfigError
+from fourgate.core.files import loads_exactly
+from fourgate.core.readbacks import EarlierWrite, Overlap
+from fourgate.core.records import OutcomeRecord
 from fourgate.verify import CallContext, Verifier, load_pack
 from support.api import Reply
 from support.readbacks import argument, contract, http, response, result, verdict

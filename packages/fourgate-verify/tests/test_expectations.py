@@ -1,7 +1,7 @@
 import pytest
 
-from fourgate.core import Doubt, Mismatch, Overlap
 from fourgate.core._matching.edits import EditedText
+from fourgate.core.readbacks import Doubt, Mismatch, Overlap
 from support.readbacks import argument, contract, http, verdict
 
 PASS, MISMATCH = "pass postcondition_satisfied", "fail field_mismatch"

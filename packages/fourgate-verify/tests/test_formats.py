@@ -5,15 +5,10 @@ from operator import getitem
 
 import pytest
 
-from fourgate.core import (
-    MIB,
-    ConfigError,
-    Contracts,
-    OutcomeRecord,
-    load_contracts,
-    load_readback,
-    validate_document,
-)
+from fourgate.core import ConfigError, Contracts, load_contracts
+from fourgate.core.files import MIB, validate_document
+from fourgate.core.readbacks import load_readback
+from fourgate.core.records import OutcomeRecord
 from support.readbacks import SAMPLES, argument, contract, corpus, http, readback
 
 REMOVE = object()

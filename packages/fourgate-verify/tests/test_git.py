@@ -6,7 +6,7 @@ import subprocess
 import anyio
 import pytest
 
-from fourgate.core import Overlap
+from fourgate.core.readbacks import Overlap
 from fourgate.verify import CallContext, Verifier, load_pack, resources_of
 from support.readbacks import response, verdict
 

@@ -12,7 +12,7 @@ import anyio
 import pytest
 import trustme
 
-from fourgate.core import MIB
+from fourgate.core.files import MIB
 from fourgate.verify import Verifier, averify, verify
 from support.api import Api, Reply
 from support.readbacks import http, readback, verdict

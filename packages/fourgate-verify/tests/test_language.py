@@ -6,7 +6,9 @@ import os
 import anyio
 import pytest
 
-from fourgate.core import ConfigError, Contracts, Overlap, validate_document
+from fourgate.core import ConfigError, Contracts
+from fourgate.core.files import validate_document
+from fourgate.core.readbacks import Overlap
 from fourgate.verify import CallContext, Verifier, resources_of
 from support.readbacks import argument, contract, response, result, verdict
 

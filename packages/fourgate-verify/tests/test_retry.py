@@ -6,7 +6,8 @@ import selectors
 import anyio
 import pytest
 
-from fourgate.core import Doubt, Failed, LastingDoubt, Passed, Reason
+from fourgate.core import Failed, Passed, Reason
+from fourgate.core.readbacks import Doubt, LastingDoubt
 from fourgate.verify._checks.probes import Probe, too_slow
 from fourgate.verify._checks.retry import Schedule, read_until_sure
 from support.readbacks import http, verdict

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from fourgate.core import Doubt, Index, fill, load_readback
+from fourgate.core.readbacks import Doubt, Index, fill, load_readback
 from support.readbacks import readback, verdict
 
 PASS, MISMATCH = "pass postcondition_satisfied", "fail field_mismatch"

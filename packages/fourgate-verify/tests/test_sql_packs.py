@@ -8,7 +8,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from fourgate.core import Overlap
+from fourgate.core.readbacks import Overlap
 from fourgate.verify import load_pack
 from support.postgres import running_postgres
 from support.sql import SUCCESS, TOOLS, postgres_database, sqlite_database

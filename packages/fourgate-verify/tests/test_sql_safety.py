@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from fourgate.core import Doubt
+from fourgate.core.readbacks import Doubt
 from fourgate.verify._packs.sql.script import only_reads, parse_script
 from support.postgres import running_postgres
 from support.sql import TOOLS, postgres_database, sqlite_database
@@ -150,7 +150,7 @@ def test_the_parser_raises_nothing_but_doubt_and_never_takes_a_write_for_a_read(
 UNDER_A_CAP = """
 import resource
 from contextlib import suppress
-from fourgate.core import Doubt
+from fourgate.core.readbacks import Doubt
 from fourgate.verify._packs.sql.script import only_reads, parse_script
 
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))

@@ -5,7 +5,8 @@ import subprocess
 
 import pytest
 
-from fourgate.core import ConfigError, Pack, load_document
+from fourgate.core import ConfigError, Pack
+from fourgate.core.files import load_document
 from fourgate.verify import find_packs, load_pack, packs_that_fit
 from support.commands import fourgate
 from support.programs import run

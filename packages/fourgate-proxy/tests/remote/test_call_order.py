@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 
-from fourgate.core import MIB
+from fourgate.core.files import MIB
 from fourgate.proxy import Remote
 from fourgate.proxy._jsonrpc.framing import encode
 

@@ -13,7 +13,8 @@ from itertools import chain, repeat
 import pytest
 import trustme
 
-from fourgate.core import MIB, Reason
+from fourgate.core import Reason
+from fourgate.core.files import MIB
 from fourgate.proxy import Remote, RemoteError, connect
 from fourgate.proxy._jsonrpc.framing import MAX_FRAME, Unanswered, encode
 from support.api import Api, Reply

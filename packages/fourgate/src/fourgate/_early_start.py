@@ -69,7 +69,7 @@ class EarlyStart:
         written: Iterable[Path],
     ) -> None:
         """Remember that settings made from these files and variables are valid."""
-        from fourgate.core import write_atomically
+        from fourgate.core.files import write_atomically
 
         paths = sorted({*map(str, files)})
         note = {"version": NOTE_VERSION, "words": len(launch), "withheld": sorted(withheld)}

@@ -6,8 +6,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import get_args
 
-from fourgate.core import Baseline, ConfigError, Contracts, Mode
+from fourgate.core import ConfigError, Contracts, Mode
 from fourgate.core.drift import Posture
+from fourgate.core.tools import Baseline
 
 DESKTOP = "desktop"
 

@@ -4,7 +4,8 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from fourgate.core import FourgateError, write_atomically
+from fourgate.core import FourgateError
+from fourgate.core.files import write_atomically
 
 
 def write_private(path: Path, text: str, *, inputs: Iterable[Path] = ()) -> None:

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import TypeAlias, get_args
 
 from fourgate.core import FourgateError, Json, Status
-from fourgate.core import Hint as HintKind
 from fourgate.core.drift import Decision
+from fourgate.core.records import Hint as HintKind
 
 MAX_LINE = 64 * 1024
 MAX_NAME = 200

@@ -8,7 +8,8 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fourgate.core import FourgateError, one_line
+from fourgate.core import FourgateError
+from fourgate.core.files import one_line
 from fourgate.report.chart import plot
 from fourgate.report.explanations import explain_kind, explain_reason
 from fourgate.report.files import write_private

@@ -5,17 +5,9 @@ import os
 from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from fourgate.core import (
-    NOT_RUN,
-    TOOL_NOT_DISCOVERED,
-    FourgateError,
-    Json,
-    ScanReport,
-    ScanRow,
-    Status,
-    one_line,
-    visible,
-)
+from fourgate.core import FourgateError, Json, Status
+from fourgate.core.files import one_line, visible
+from fourgate.core.records import NOT_RUN, TOOL_NOT_DISCOVERED, ScanReport, ScanRow
 from fourgate.report.explanations import Explanation, explain_reason
 from fourgate.report.files import write_private
 from fourgate.report.pages import render

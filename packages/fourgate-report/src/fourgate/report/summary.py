@@ -9,8 +9,9 @@ from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any, Self, get_args
 
-from fourgate.core import Coverage, FourgateError, JsonObject, Status
+from fourgate.core import FourgateError, JsonObject, Status
 from fourgate.core.drift import Decision
+from fourgate.core.tools import Coverage
 from fourgate.report.logs import HINTS, Entry, Hint, Ruling, SilentEmpty, Unused, Verdict, read_logs
 from fourgate.report.recent import LoggedCall
 

@@ -5,17 +5,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from fourgate.core import (
-    Contract,
-    JsonObject,
-    Readback,
-    Reason,
-    RecordReadback,
-    Selector,
-    VerifierCommand,
-    nearest,
-    split_path,
-)
+from fourgate.core import Contract, JsonObject, Reason
+from fourgate.core.files import nearest
+from fourgate.core.readbacks import Readback, RecordReadback, Selector, VerifierCommand, split_path
 from fourgate.scan.findings import Note
 from fourgate.scan.schemas import required, undeclared
 from fourgate.system import launchable

@@ -15,18 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from fourgate.core import (
-    AnyReadback,
-    ConfigError,
-    Contract,
-    JsonObject,
-    Name,
-    Spec,
-    Variable,
-    fault,
-    load_document,
-    nearest,
-)
+from fourgate.core import ConfigError, Contract, JsonObject
+from fourgate.core.files import Name, Spec, Variable, fault, load_document, nearest
+from fourgate.core.readbacks import AnyReadback
 from fourgate.proxy import Command, Remote, Target
 
 

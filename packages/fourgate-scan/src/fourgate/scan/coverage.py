@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from fourgate.core import ConfigError, Coverage, Json
+from fourgate.core import ConfigError, Json
+from fourgate.core.tools import Coverage
 from fourgate.proxy import Settings
 from fourgate.proxy.learning import LearnedStore
 from fourgate.scan.findings import Note

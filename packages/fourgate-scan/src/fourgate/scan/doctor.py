@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from fourgate.core import ConfigError, Contract, FourgateError, Json, nearest
+from fourgate.core import ConfigError, Contract, FourgateError, Json
 from fourgate.core.drift import ChangeKind, Posture, by_name, first_sight
+from fourgate.core.files import nearest
 from fourgate.proxy import Settings, Target, connect
 from fourgate.proxy.learning import LearnedStore
 from fourgate.proxy.monitoring import delivery_fault

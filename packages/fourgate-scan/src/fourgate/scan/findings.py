@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from fourgate.core import FourgateError, one_line
+from fourgate.core import FourgateError
+from fourgate.core.files import one_line
 from fourgate.proxy import Command, ServerNotStarted, Target
 from fourgate.scan.redaction import Redactor
 

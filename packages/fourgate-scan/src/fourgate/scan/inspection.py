@@ -8,8 +8,10 @@ from collections.abc import Iterator, Sequence
 
 from jsonschema import Draft202012Validator, SchemaError, validators
 
-from fourgate.core import Json, JsonObject, Parameter, nearest
+from fourgate.core import Json, JsonObject
 from fourgate.core.drift import Examples, by_name, first_sight
+from fourgate.core.files import nearest
+from fourgate.core.tools import Parameter
 from fourgate.proxy import Command, ServerError, Session, Target, connect
 from fourgate.scan.findings import Finding, Note, findings, server_fault
 from fourgate.scan.redaction import for_terminal

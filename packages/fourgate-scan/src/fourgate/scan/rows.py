@@ -5,20 +5,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from fourgate.core import (
-    Evidence,
-    Failed,
-    FieldDifference,
-    Json,
-    JsonObject,
-    Outcome,
-    Passed,
-    Reason,
-    ScanReport,
-    ScanRow,
-    Status,
-    Trace,
-)
+from fourgate.core import Failed, Json, JsonObject, Outcome, Passed, Reason, Status
+from fourgate.core.readbacks import Trace
+from fourgate.core.records import Evidence, FieldDifference, ScanReport, ScanRow
 from fourgate.scan.contracts import Case, ScanContract
 from fourgate.scan.redaction import MAX_LINE, Redactor
 

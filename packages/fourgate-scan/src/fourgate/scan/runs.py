@@ -7,22 +7,11 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from fourgate.core import (
-    NOT_RUN,
-    TOOL_NOT_DISCOVERED,
-    ConfigError,
-    FourgateError,
-    Json,
-    JsonObject,
-    Outcome,
-    Reason,
-    ScanReport,
-    ScanRow,
-    Unknown,
-    VerifierCommand,
-    nearest,
-)
+from fourgate.core import ConfigError, FourgateError, Json, JsonObject, Outcome, Reason, Unknown
 from fourgate.core.drift import Posture, Risk, by_name
+from fourgate.core.files import nearest
+from fourgate.core.readbacks import VerifierCommand
+from fourgate.core.records import NOT_RUN, TOOL_NOT_DISCOVERED, ScanReport, ScanRow
 from fourgate.proxy import (
     Command,
     RemoteError,

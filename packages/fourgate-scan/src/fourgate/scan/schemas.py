@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
-from fourgate.core import Json, JsonObject, branches, split_path
+from fourgate.core import Json, JsonObject
+from fourgate.core.readbacks import split_path
+from fourgate.core.tools import branches
 
 
 @dataclass(frozen=True, slots=True)

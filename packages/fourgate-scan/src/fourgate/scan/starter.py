@@ -9,17 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from fourgate.core import (
-    ConfigError,
-    Contracts,
-    Gap,
-    JsonObject,
-    ReadbackFile,
-    load_contracts,
-    look_up,
-    read_json,
-    validate_document,
-)
+from fourgate.core import ConfigError, Contracts, JsonObject, load_contracts, look_up
+from fourgate.core.files import read_json, validate_document
+from fourgate.core.readbacks import Gap, ReadbackFile
 from fourgate.scan.contracts import ScanContract, StdioServer, load_scan
 from fourgate.scan.redaction import REDACTED, Redactor
 

@@ -5,7 +5,7 @@ import threading
 from dataclasses import replace
 from typing import Self
 
-from fourgate.core import MIB
+from fourgate.core.files import MIB
 from fourgate.proxy import Command, Target
 from fourgate.scan.redaction import Redactor
 

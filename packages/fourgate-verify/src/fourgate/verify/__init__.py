@@ -1,21 +1,15 @@
 """Reads a write back from its system of record: PASS, FAIL or UNKNOWN."""
 
-from fourgate.core import (
+from fourgate.core import Comparison, Failed, Outcome, Passed, Reason, Unknown, load_contracts
+from fourgate.core.readbacks import (
     Agreement,
     Attempt,
     CallContext,
-    Comparison,
     Doubt,
-    Failed,
     LastingDoubt,
-    Outcome,
-    Passed,
     Readback,
-    Reason,
     RecordReadback,
-    Unknown,
     Values,
-    load_contracts,
     load_readback,
 )
 from fourgate.verify import host

@@ -6,18 +6,9 @@ from pathlib import Path
 
 import click
 
-from fourgate.core import (
-    MIB,
-    ConfigError,
-    Failed,
-    FourgateError,
-    JsonObject,
-    Outcome,
-    Unknown,
-    load_readback,
-    parse_json,
-    visible,
-)
+from fourgate.core import ConfigError, Failed, FourgateError, JsonObject, Outcome, Unknown
+from fourgate.core.files import MIB, parse_json, visible
+from fourgate.core.readbacks import load_readback
 from fourgate.verify._checks.verifier import verify
 
 EXIT_STATUS = {"pass": 0, "fail": 1, "unknown": 3}

@@ -7,7 +7,8 @@ from typing import Any, Literal
 import click
 
 from fourgate.cli.options import PATH, stacked
-from fourgate.core import JsonObject, one_line, parse_json
+from fourgate.core import JsonObject
+from fourgate.core.files import one_line, parse_json
 
 
 def _pairs(

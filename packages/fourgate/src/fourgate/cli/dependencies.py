@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from fourgate.core import VerifierCommand
+from fourgate.core.readbacks import VerifierCommand
 from fourgate.proxy import Settings
 from fourgate.verify import pack_file
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from fourgate.core import one_line
+from fourgate.core.files import one_line
 
 LABEL_WIDTH = 12
 MAX_WIDTH = 100

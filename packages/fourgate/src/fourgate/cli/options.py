@@ -8,8 +8,9 @@ from typing import Any, TypeVar
 
 import click
 
-from fourgate.core import Contracts, load_baseline, load_contracts
+from fourgate.core import Contracts, load_contracts
 from fourgate.core.drift import Posture
+from fourgate.core.tools import load_baseline
 from fourgate.proxy import Remote, Settings, Target, label_fault, notify_fault
 from fourgate.system import use_state_dir
 from fourgate.verify import load_pack

@@ -6,8 +6,9 @@ import click
 
 from fourgate.cli.agent_shell import in_agent_shell
 from fourgate.cli.changes import echo_lines
-from fourgate.core import FourgateError, one_line
+from fourgate.core import FourgateError
 from fourgate.core.drift import ChangeKind, Line, Span, is_sentence
+from fourgate.core.files import one_line
 from fourgate.proxy.pins import PinStore, Proposal, Subject, title_of
 
 

@@ -9,7 +9,8 @@ import click
 
 from fourgate.cli import commands
 from fourgate.cli.version import VERSION
-from fourgate.core import FourgateError, visible
+from fourgate.core import FourgateError
+from fourgate.core.files import visible
 
 TASKS = {
     "Every day": ["wire", "status", "failures", "review", "summary", "unwire"],

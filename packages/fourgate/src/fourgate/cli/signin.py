@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import click
 
-from fourgate.core import visible
+from fourgate.core.files import visible
 from fourgate.proxy import Remote, RemoteError, SignIn, SignInError, Terminal, connect
 
 

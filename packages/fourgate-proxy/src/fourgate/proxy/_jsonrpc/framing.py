@@ -6,7 +6,8 @@ import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple, TypeAlias
 
-from fourgate.core import MIB, Json, JsonObject, Reason, SpelledFloat, exact_float
+from fourgate.core import Json, JsonObject, Reason
+from fourgate.core.files import MIB, SpelledFloat, exact_float
 
 MAX_FRAME = 64 * MIB
 # Well inside Python's own limit, so that whatever is read can be compared and written again.

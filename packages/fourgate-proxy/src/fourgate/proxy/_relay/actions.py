@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from fourgate.core import CallContext, Contract, Json, JsonObject, Outcome, Record, Resource
+from fourgate.core import Contract, Json, JsonObject, Outcome
+from fourgate.core.readbacks import CallContext, Resource
+from fourgate.core.records import Record
 from fourgate.proxy._jsonrpc.mcp import Era
 from fourgate.proxy.pins import Warden
 

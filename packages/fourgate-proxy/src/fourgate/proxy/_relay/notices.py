@@ -8,7 +8,8 @@ first block of an error. So a notice is an error, has no `structuredContent`, co
 import json
 from collections.abc import Sequence
 
-from fourgate.core import Failed, Json, JsonObject, Reason, blocks_of, text_of
+from fourgate.core import Failed, Json, JsonObject, Reason
+from fourgate.core.tools import blocks_of, text_of
 from fourgate.proxy._jsonrpc.message import object_at
 
 MAX_ITEMS_NAMED = 20

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from functools import partial
 from itertools import count
 
-from fourgate.core import Contracts, JsonObject, Reason, Record, is_write
+from fourgate.core import Contracts, JsonObject, Reason
+from fourgate.core.records import Record
+from fourgate.core.tools import is_write
 from fourgate.proxy._jsonrpc.framing import encode
 from fourgate.proxy._jsonrpc.mcp import Era
 from fourgate.proxy._jsonrpc.message import Message

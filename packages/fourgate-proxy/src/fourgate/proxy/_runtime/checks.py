@@ -7,17 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
-from fourgate.core import (
-    MAX_DELAY_MS,
-    CallContext,
-    Contracts,
-    Json,
-    JsonObject,
-    Outcome,
-    Reason,
-    Resource,
-    Unknown,
-)
+from fourgate.core import Contracts, Json, JsonObject, Outcome, Reason, Unknown
+from fourgate.core.readbacks import MAX_DELAY_MS, CallContext, Resource
 from fourgate.proxy._jsonrpc.mcp import Era
 from fourgate.proxy._relay.actions import Locate, ReadBefore, Verify
 from fourgate.verify import Verifier, resources_of

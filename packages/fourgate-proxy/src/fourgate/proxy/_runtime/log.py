@@ -7,15 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fourgate.core import (
-    MIB,
-    ConfigError,
-    JsonObject,
-    ObserveRecord,
-    OutcomeRecord,
-    Record,
-    one_line,
-)
+from fourgate.core import ConfigError, JsonObject
+from fourgate.core.files import MIB, one_line
+from fourgate.core.records import ObserveRecord, OutcomeRecord, Record
 from fourgate.proxy._relay.actions import CheckedCall
 from fourgate.proxy._settings import Settings
 from fourgate.system import state_dir

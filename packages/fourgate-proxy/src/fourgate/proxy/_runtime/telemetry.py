@@ -23,8 +23,10 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.trace import StatusCode
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from fourgate.core import ConfigError, GateRecord, JsonObject, OutcomeRecord, Record, one_line
+from fourgate.core import ConfigError, JsonObject
 from fourgate.core.drift import ChangeKind
+from fourgate.core.files import one_line
+from fourgate.core.records import GateRecord, OutcomeRecord, Record
 
 EXIT_PATIENCE = 1.5
 _PROTOCOLS = {"http/protobuf": "http", "grpc": "grpc"}

@@ -17,7 +17,7 @@ from contextlib import suppress
 
 import anyio.to_thread
 
-from fourgate.core import MIB
+from fourgate.core.files import MIB
 from fourgate.proxy._jsonrpc.framing import Frame, Framer
 
 CHUNK = 64 * 1024

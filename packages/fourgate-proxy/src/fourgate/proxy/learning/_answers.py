@@ -14,15 +14,9 @@ from contextlib import suppress
 from enum import Enum
 from functools import cached_property
 
-from fourgate.core import (
-    Json,
-    JsonObject,
-    blocks_of,
-    is_error_as_success,
-    is_marked_deleted,
-    text_of,
-    words_of,
-)
+from fourgate.core import Json, JsonObject
+from fourgate.core.readbacks import is_marked_deleted
+from fourgate.core.tools import blocks_of, is_error_as_success, text_of, words_of
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy.learning._states import count_state, records_named
 from fourgate.proxy.learning._writes import Value

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from itertools import islice, product
 from typing import NamedTuple, TypeAlias
 
-from fourgate.core import Json, JsonObject, Parameter, names_a_change, words_of
+from fourgate.core import Json, JsonObject
+from fourgate.core.tools import Parameter, names_a_change, words_of
 from fourgate.proxy.learning._formats import Read, Source
 from fourgate.proxy.learning._reads import Reply, value_at
 from fourgate.proxy.learning._writes import Write

@@ -4,7 +4,9 @@ import asyncio
 import re
 from collections.abc import Callable, Mapping
 
-from fourgate.core import Doubt, Failed, JsonObject, Outcome, Parameter, Passed, Reason, Unknown
+from fourgate.core import Failed, JsonObject, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import Doubt
+from fourgate.core.tools import Parameter
 from fourgate.proxy.learning._answers import Answer, State
 from fourgate.proxy.learning._evidence import MAX_VALUES, Evidence
 from fourgate.proxy.learning._formats import Check, LearnedFile, Lesson

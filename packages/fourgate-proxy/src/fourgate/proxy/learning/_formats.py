@@ -5,7 +5,9 @@ from typing import Literal, TypeAlias
 
 from pydantic import Field
 
-from fourgate.core import Json, JsonObject, Name, Spec, only_looks
+from fourgate.core import Json, JsonObject
+from fourgate.core.files import Name, Spec
+from fourgate.core.tools import only_looks
 
 CALLS_TO_LEARN = 3
 CALLS_TO_GIVE_UP = 10

@@ -7,17 +7,10 @@ nobody has listed, a FAIL is then withheld for every innocent explanation that w
 
 import re
 
-from fourgate.core import (
-    Failed,
-    Mismatch,
-    Outcome,
-    Parameter,
-    Passed,
-    Reason,
-    Trace,
-    Unknown,
-    dumps_exactly,
-)
+from fourgate.core import Failed, Outcome, Passed, Reason, Unknown
+from fourgate.core.files import dumps_exactly
+from fourgate.core.readbacks import Mismatch, Trace
+from fourgate.core.tools import Parameter
 from fourgate.proxy.learning._answers import State
 from fourgate.proxy.learning._candidates import is_search, is_timeline, limits_of
 from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence, Sighting, stronger

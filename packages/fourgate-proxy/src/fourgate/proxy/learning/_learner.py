@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable, Mapping
 
-from fourgate.core import JsonObject, only_looks
+from fourgate.core import JsonObject
+from fourgate.core.tools import only_looks
 from fourgate.proxy.learning._candidates import definition_digest
 from fourgate.proxy.learning._checking import Checking
 from fourgate.proxy.learning._formats import Lesson

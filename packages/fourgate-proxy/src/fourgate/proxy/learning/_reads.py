@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from fourgate.core import Gap, Json, JsonObject, Parameter, look_up
+from fourgate.core import Json, JsonObject, look_up
+from fourgate.core.readbacks import Gap
+from fourgate.core.tools import Parameter
 from fourgate.proxy.learning._answers import json_in, text_in
 from fourgate.proxy.learning._formats import Read, Source
 from fourgate.proxy.learning._writes import Write

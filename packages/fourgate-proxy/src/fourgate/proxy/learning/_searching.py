@@ -5,7 +5,9 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from fourgate.core import Doubt, JsonObject, Outcome, Parameter
+from fourgate.core import JsonObject, Outcome
+from fourgate.core.readbacks import Doubt
+from fourgate.core.tools import Parameter
 from fourgate.proxy.learning import _trials
 from fourgate.proxy.learning._answers import Answer, State
 from fourgate.proxy.learning._candidates import candidate_reads, definition_digest

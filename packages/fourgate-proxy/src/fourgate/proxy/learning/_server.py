@@ -6,7 +6,9 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from typing import TypeAlias
 
-from fourgate.core import MIB, Doubt, FourgateError, JsonObject, Reason
+from fourgate.core import FourgateError, JsonObject, Reason
+from fourgate.core.files import MIB
+from fourgate.core.readbacks import Doubt
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy.learning._answers import Answer
 from fourgate.proxy.learning._formats import LearnedFile, Read

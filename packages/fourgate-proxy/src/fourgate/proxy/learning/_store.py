@@ -4,7 +4,8 @@ import json
 from collections.abc import Callable
 from pathlib import Path
 
-from fourgate.core import ConfigError, FourgateError, load_document, write_atomically
+from fourgate.core import ConfigError, FourgateError
+from fourgate.core.files import load_document, write_atomically
 from fourgate.proxy.learning._formats import LearnedFile, Lesson
 from fourgate.proxy.pins import PinStore
 

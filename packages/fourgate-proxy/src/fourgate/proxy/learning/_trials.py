@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from fourgate.core import Failed, Outcome, words_of
+from fourgate.core import Failed, Outcome
+from fourgate.core.tools import words_of
 from fourgate.proxy.learning._candidates import definition_digest, is_journal, is_listing, is_search
 from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence
 from fourgate.proxy.learning._formats import CALLS_TO_LEARN, Check, Read, Search

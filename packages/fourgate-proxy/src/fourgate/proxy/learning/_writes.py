@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from fourgate.core import Json, JsonObject, Parameter, words_of
+from fourgate.core import Json, JsonObject
+from fourgate.core.tools import Parameter, words_of
 from fourgate.proxy.learning._states import state_set_by
 from fourgate.proxy.pins._names import fingerprint
 

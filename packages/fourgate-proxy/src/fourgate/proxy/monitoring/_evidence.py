@@ -5,15 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from fourgate.core import (
-    ConfigError,
-    Json,
-    JsonObject,
-    Spec,
-    dumps_exactly,
-    load_document,
-    write_atomically,
-)
+from fourgate.core import ConfigError, Json, JsonObject
+from fourgate.core.files import Spec, dumps_exactly, load_document, write_atomically
 
 KEPT_SECONDS = 7 * 24 * 3600
 # For FAIL and for UNKNOWN apart, so that an outage cannot push the real failures out.

@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping
 from itertools import pairwise
 from os.path import commonprefix
 
-from fourgate.core import Json, Trace, dumps_exactly, loads_exactly
+from fourgate.core import Json
+from fourgate.core.files import dumps_exactly, loads_exactly
+from fourgate.core.readbacks import Trace
 from fourgate.core.redaction import Redactor
 from fourgate.proxy.monitoring._evidence import Difference
 

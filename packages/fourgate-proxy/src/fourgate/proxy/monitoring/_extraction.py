@@ -3,7 +3,8 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from fourgate.core import Contract, Doubt, Sources, Values
+from fourgate.core import Contract
+from fourgate.core.readbacks import Doubt, Sources, Values
 from fourgate.proxy._relay.actions import CheckedCall
 
 

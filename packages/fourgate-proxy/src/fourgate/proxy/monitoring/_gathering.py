@@ -7,18 +7,11 @@ from itertools import islice
 from pathlib import PurePath
 from typing import NamedTuple
 
-from fourgate.core import (
-    Contract,
-    Doubt,
-    Failed,
-    Json,
-    OutcomeRecord,
-    Reason,
-    Values,
-    blocks_of,
-    text_of,
-)
+from fourgate.core import Contract, Failed, Json, Reason
+from fourgate.core.readbacks import Doubt, Values
+from fourgate.core.records import OutcomeRecord
 from fourgate.core.redaction import Redactor
+from fourgate.core.tools import blocks_of, text_of
 from fourgate.proxy._relay.actions import CheckedCall
 from fourgate.proxy.monitoring._evidence import CallEvidence, Write
 from fourgate.proxy.monitoring._excerpts import MAX_ITEMS, differences, kept, redactor_for

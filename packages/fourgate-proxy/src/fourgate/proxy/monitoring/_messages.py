@@ -3,8 +3,9 @@
 import re
 from typing import Literal, NamedTuple
 
-from fourgate.core import GateRecord, OutcomeRecord, Reason, Record
+from fourgate.core import Reason
 from fourgate.core.drift import ChangeKind, Decision
+from fourgate.core.records import GateRecord, OutcomeRecord, Record
 
 _CREDENTIAL_FAULTS = (Reason.CREDENTIAL_MISSING, Reason.READBACK_UNAUTHORIZED)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from fourgate.core import OutcomeRecord, Record
+from fourgate.core.records import OutcomeRecord, Record
 from fourgate.proxy._relay.actions import CheckedCall
 from fourgate.proxy._settings import Settings
 from fourgate.proxy.monitoring._evidence import EvidenceStore

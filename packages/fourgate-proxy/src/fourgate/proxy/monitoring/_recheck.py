@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from fourgate.core import (
-    CallContext,
     ConfigError,
     Contract,
     Contracts,
@@ -13,12 +12,11 @@ from fourgate.core import (
     Outcome,
     Passed,
     Reason,
-    Spec,
     Status,
-    Trace,
     Unknown,
-    validate_document,
 )
+from fourgate.core.files import Spec, validate_document
+from fourgate.core.readbacks import CallContext, Trace
 from fourgate.proxy.monitoring._evidence import CallEvidence, Difference, Replay
 from fourgate.proxy.monitoring._excerpts import differences, redactor_for
 from fourgate.verify import Verifier

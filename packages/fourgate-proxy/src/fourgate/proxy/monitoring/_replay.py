@@ -4,16 +4,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from fourgate.core import (
-    ConfigError,
-    Contract,
-    Json,
-    JsonObject,
-    Passed,
-    Reason,
-    loads_exactly,
-    validate_document,
-)
+from fourgate.core import ConfigError, Contract, Json, JsonObject, Passed, Reason
+from fourgate.core.files import loads_exactly, validate_document
 from fourgate.core.redaction import Redactor
 from fourgate.proxy._relay.actions import CheckedCall
 from fourgate.proxy.monitoring._evidence import Replay

@@ -9,16 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from fourgate.core import (
-    MIB,
-    ConfigError,
-    FourgateError,
-    JsonObject,
-    Spec,
-    read_json,
-    validate_document,
-    write_atomically,
-)
+from fourgate.core import ConfigError, FourgateError, JsonObject
+from fourgate.core.files import MIB, Spec, read_json, validate_document, write_atomically
 from fourgate.proxy.pins._formats import (
     MAX_BYTES,
     VERSION,

@@ -7,8 +7,9 @@ from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from fourgate.core import MIB, Json, JsonObject, Spec, fault
+from fourgate.core import Json, JsonObject
 from fourgate.core.drift import Posture, reveal
+from fourgate.core.files import MIB, Spec, fault
 
 VERSION: Literal[2] = 2
 MAX_BYTES = 256 * MIB

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from fourgate.core import ConfigError, parse_json, validate_document
+from fourgate.core import ConfigError
+from fourgate.core.files import parse_json, validate_document
 from fourgate.proxy.pins._formats import Event, LedgerEntry
 from fourgate.proxy.pins._pinset import ledger_entry
 from fourgate.proxy.pins._proposals import NO_PIN, Pin, Proposal, Subject

@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from fourgate.core import Json, identify
+from fourgate.core import Json
 from fourgate.core.drift import undated
+from fourgate.core.tools import identify
 
 _DEVICE = re.compile(r"con|prn|aux|nul|(com|lpt)\d")
 _RELEASE = re.compile(

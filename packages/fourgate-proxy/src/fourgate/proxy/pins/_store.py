@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fourgate.core import FourgateError, Json, JsonObject, nearest, one_line, write_atomically
+from fourgate.core import FourgateError, Json, JsonObject
 from fourgate.core.drift import Posture, by_name, is_sentence
+from fourgate.core.files import nearest, one_line, write_atomically
 from fourgate.proxy.pins._files import REVIEW_FOLDER, SUFFIX, PinFiles, Unwritable, load_pins
 from fourgate.proxy.pins._formats import Event, How, LedgerEntry, storable
 from fourgate.proxy.pins._names import command_line_key, file_stem, fingerprint, pin_key

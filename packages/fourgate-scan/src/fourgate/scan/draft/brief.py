@@ -7,14 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from fourgate.core import (
-    ConfigError,
-    Contracts,
-    JsonObject,
-    load_contracts,
-    read_json,
-    validate_document,
-)
+from fourgate.core import ConfigError, Contracts, JsonObject, load_contracts
+from fourgate.core.files import read_json, validate_document
 from fourgate.proxy import Remote, Target
 from fourgate.scan.contracts import ScanContract, load_scan
 from fourgate.scan.redaction import REDACTED, Redactor

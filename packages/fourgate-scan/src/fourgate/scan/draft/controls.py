@@ -4,20 +4,10 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from fourgate.core import (
-    Contract,
-    Doubt,
-    Failed,
-    Json,
-    JsonObject,
-    Outcome,
-    Passed,
-    Reason,
-    blocks_of,
-    look_up,
-    text_of,
-    validate_document,
-)
+from fourgate.core import Contract, Failed, Json, JsonObject, Outcome, Passed, Reason, look_up
+from fourgate.core.files import validate_document
+from fourgate.core.readbacks import Doubt
+from fourgate.core.tools import blocks_of, text_of
 from fourgate.proxy import ServerError, Session
 from fourgate.proxy.learning import not_found_in
 from fourgate.scan.draft.mapping import Draft

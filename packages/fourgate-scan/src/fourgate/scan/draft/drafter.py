@@ -9,19 +9,11 @@ from functools import partial
 from itertools import islice
 from typing import TypeAlias
 
-from fourgate.core import (
-    ConfigError,
-    FourgateError,
-    JsonObject,
-    Passed,
-    Reason,
-    is_error_as_success,
-    is_write,
-    look_up,
-    names_in,
-    nearest,
-)
+from fourgate.core import ConfigError, FourgateError, JsonObject, Passed, Reason, look_up
 from fourgate.core.drift import by_name
+from fourgate.core.files import nearest
+from fourgate.core.readbacks import names_in
+from fourgate.core.tools import is_error_as_success, is_write
 from fourgate.proxy import ServerError, Session, Target, connect, on_stop_signals
 from fourgate.scan.draft import routes
 from fourgate.scan.draft.brief import Brief

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from fourgate.core import Comparison, Gap, Json, JsonObject, look_up, names_in, split_path
+from fourgate.core import Comparison, Json, JsonObject, look_up
+from fourgate.core.readbacks import Gap, names_in, split_path
 from fourgate.scan.draft.marks import MIN_NUMBER, Sent, Write
 from fourgate.scan.draft.names import is_id, last_key, likeness, nouns, walk, whole_list, words
 from fourgate.scan.draft.routes import RECORD_ID, Read, free_name

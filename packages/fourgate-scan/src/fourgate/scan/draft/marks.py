@@ -8,8 +8,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from fourgate.core import ConfigError, Gap, Json, JsonObject, branches, look_up, nearest, split_path
+from fourgate.core import ConfigError, Json, JsonObject, look_up
 from fourgate.core.drift import Examples
+from fourgate.core.files import nearest
+from fourgate.core.readbacks import Gap, split_path
+from fourgate.core.tools import branches
 from fourgate.scan.draft.names import MAX_DEPTH, join, last_key, walk, whole_list, words
 
 MIN_MARK, MIN_NUMBER, MAX_LENGTH, MAX_VALUES = 6, 100, 10_000, 1000

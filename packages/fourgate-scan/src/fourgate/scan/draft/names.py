@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from fourgate.core import Json, join_path, split_path, words_of
+from fourgate.core import Json
+from fourgate.core.readbacks import join_path, split_path
+from fourgate.core.tools import words_of
 
 MAX_DEPTH = 8
 # Where a reply has a number beside its id, the number is what addresses take.

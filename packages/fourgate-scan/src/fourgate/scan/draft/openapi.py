@@ -6,17 +6,9 @@ from urllib.parse import quote, urlsplit
 
 import yaml
 
-from fourgate.core import (
-    MIB,
-    ConfigError,
-    Json,
-    JsonObject,
-    branches,
-    check_url,
-    look_up,
-    names_a_change,
-    read_json,
-)
+from fourgate.core import ConfigError, Json, JsonObject, look_up
+from fourgate.core.files import MIB, check_url, read_json
+from fourgate.core.tools import branches, names_a_change
 from fourgate.scan.draft.names import words
 from fourgate.scan.draft.routes import SLOT
 

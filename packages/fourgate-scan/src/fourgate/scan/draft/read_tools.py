@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator, Mapping
 
-from fourgate.core import ConfigError, Json, JsonObject, Parameter, is_write, nearest, only_looks
+from fourgate.core import ConfigError, Json, JsonObject
+from fourgate.core.files import nearest
+from fourgate.core.tools import Parameter, is_write, only_looks
 from fourgate.proxy import learning
 from fourgate.scan.draft.brief import Brief
 from fourgate.scan.draft.marks import Write

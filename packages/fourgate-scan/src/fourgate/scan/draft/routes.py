@@ -6,13 +6,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
 
-from fourgate.core import (
-    ConfigError,
-    JsonObject,
-    ReadbackFile,
-    fill,
-    validate_document,
-)
+from fourgate.core import ConfigError, JsonObject
+from fourgate.core.files import validate_document
+from fourgate.core.readbacks import ReadbackFile, fill
 from fourgate.scan.draft.brief import Brief
 from fourgate.scan.draft.names import likeness, nouns, words
 from fourgate.scan.draft.values import Value

@@ -7,7 +7,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
-from fourgate.core import Doubt, Json, JsonObject, Selector, Sources, blocks_of, look_up, text_of
+from fourgate.core import Json, JsonObject, look_up
+from fourgate.core.readbacks import Doubt, Selector, Sources
+from fourgate.core.tools import blocks_of, text_of
 from fourgate.scan.draft.marks import Sent, Write
 from fourgate.scan.draft.names import id_rank, is_id, last_key, walk
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import anyio
 import anyio.to_thread
 
-from fourgate.core import CallContext, Connection, Doubt
+from fourgate.core.readbacks import CallContext, Connection, Doubt
 
 T = TypeVar("T")
 C = TypeVar("C", bound=Connection)

@@ -6,19 +6,8 @@ from typing import NamedTuple
 
 import anyio
 
-from fourgate.core import (
-    CallContext,
-    Contract,
-    Doubt,
-    Failed,
-    Json,
-    JsonObject,
-    Outcome,
-    Passed,
-    Reason,
-    Sources,
-    Unknown,
-)
+from fourgate.core import Contract, Failed, Json, JsonObject, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import CallContext, Doubt, Sources
 from fourgate.verify._checks.probes import Probe
 from fourgate.verify._checks.removals import EarlierRemovals, RemovedKinds
 from fourgate.verify._checks.reply_ids import Claim, claims_of

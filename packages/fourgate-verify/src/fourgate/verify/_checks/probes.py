@@ -6,17 +6,13 @@ from functools import partial
 
 import anyio
 
-from fourgate.core import (
+from fourgate.core import Failed, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import (
     Attempt,
     Doubt,
-    Failed,
     LastingDoubt,
-    Outcome,
-    Passed,
     Readback,
-    Reason,
     Unchanged,
-    Unknown,
     Values,
     VerifierCommand,
 )

@@ -8,19 +8,9 @@ or by coming after a delete of another kind of record, as a project's tasks shar
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from fourgate.core import (
-    Contract,
-    Doubt,
-    EarlierWrite,
-    Failed,
-    Json,
-    Passed,
-    Readback,
-    RecordReadback,
-    Sources,
-    Values,
-    dumps_exactly,
-)
+from fourgate.core import Contract, Failed, Json, Passed
+from fourgate.core.files import dumps_exactly
+from fourgate.core.readbacks import Doubt, EarlierWrite, Readback, RecordReadback, Sources, Values
 from fourgate.verify._checks.probes import Probe
 from fourgate.verify._checks.reply_ids import address_of
 

@@ -10,7 +10,8 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from fourgate.core import Contract, Json, Readback, RecordReadback, Sources, Values, VerifierCommand
+from fourgate.core import Contract, Json
+from fourgate.core.readbacks import Readback, RecordReadback, Sources, Values, VerifierCommand
 
 MAX_REMEMBERED = 10_000
 _NO_PART_OF_THE_ADDRESS = {

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from fourgate.core import Contract, Doubt, Json, JsonObject, Resource, Values, fill_text
+from fourgate.core import Contract, Json, JsonObject
+from fourgate.core.readbacks import Doubt, Resource, Values, fill_text
 
 # A guard indexes each beginning of a path. One that is cut short only overlaps with more.
 MAX_STEPS = 64

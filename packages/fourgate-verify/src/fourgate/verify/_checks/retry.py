@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import anyio
 
-from fourgate.core import Failed, Outcome, Readback, RecordReadback, Trace, Unknown, VerifierCommand
+from fourgate.core import Failed, Outcome, Unknown
+from fourgate.core.readbacks import Readback, RecordReadback, Trace, VerifierCommand
 
 FIRST_PAUSE = 0.025
 LONGEST_PAUSE = 0.5

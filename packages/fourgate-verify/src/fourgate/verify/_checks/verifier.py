@@ -8,20 +8,8 @@ from typing import Self
 
 import anyio
 
-from fourgate.core import (
-    CallContext,
-    Contract,
-    Doubt,
-    Failed,
-    Json,
-    JsonObject,
-    Outcome,
-    Passed,
-    Readback,
-    Reason,
-    Unknown,
-    Values,
-)
+from fourgate.core import Contract, Failed, Json, JsonObject, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import CallContext, Doubt, Readback, Values
 from fourgate.verify._checks.attempt import Connections, ReadAttempt
 from fourgate.verify._checks.planning import plan_in_time
 from fourgate.verify._checks.probes import Probe, read_all, too_slow, verdict_of

@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from fourgate.core import LastingDoubt, Reason
+from fourgate.core import Reason
+from fourgate.core.readbacks import LastingDoubt
 
 Row: TypeAlias = tuple[Any, ...]
 

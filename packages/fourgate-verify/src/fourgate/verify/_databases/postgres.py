@@ -8,7 +8,9 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from fourgate.core import Attempt, Doubt, LastingDoubt, Reason, fault
+from fourgate.core import Reason
+from fourgate.core.files import fault
+from fourgate.core.readbacks import Attempt, Doubt, LastingDoubt
 from fourgate.verify._databases.base import Answer, within_bounds
 
 if TYPE_CHECKING:

@@ -12,7 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from fourgate.core import Doubt, LastingDoubt, Reason
+from fourgate.core import Reason
+from fourgate.core.readbacks import Doubt, LastingDoubt
 from fourgate.verify._databases.base import MAX_TEXT, Answer, within_bounds
 
 # Unless the database is in WAL mode, a writer cannot commit while a query runs.

@@ -6,17 +6,9 @@ from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 
-from fourgate.core import (
-    ConfigError,
-    Contracts,
-    Json,
-    Pack,
-    Setting,
-    identify,
-    load_document,
-    nearest,
-    validate_document,
-)
+from fourgate.core import ConfigError, Contracts, Json, Pack, Setting
+from fourgate.core.files import load_document, nearest, validate_document
+from fourgate.core.tools import identify
 from fourgate.verify._packs.github.address import github_api
 from fourgate.verify._packs.launch import absolute_path, flag_value, runs_elsewhere, variable_value
 

@@ -23,28 +23,19 @@ from pydantic import (
     model_validator,
 )
 
-from fourgate.core import (
+from fourgate.core import Failed, Json, JsonObject, Outcome, Passed, Reason, Unknown
+from fourgate.core.files import Name, Variable, fault
+from fourgate.core.readbacks import (
     Attempt,
     Connection,
-    Failed,
-    Json,
-    JsonObject,
     LastingDoubt,
     Mismatch,
-    Name,
-    Outcome,
-    Passed,
     Readback,
-    Reason,
     Resource,
     Trace,
-    Unknown,
     Values,
-    Variable,
-    blocks_of,
-    fault,
-    text_of,
 )
+from fourgate.core.tools import blocks_of, text_of
 from fourgate.verify._checks.threads import in_thread
 from fourgate.verify._readers.credentials import secret
 

@@ -9,29 +9,28 @@ from typing import Any, ClassVar, TypeAlias
 from pydantic import field_validator
 
 from fourgate.core import (
-    Attempt,
     Comparison,
     Failed,
-    Gap,
     Json,
     JsonObject,
+    Outcome,
+    Passed,
+    Reason,
+    Unknown,
+    look_up,
+)
+from fourgate.core.files import Name, Variable, fault, nearest
+from fourgate.core.readbacks import (
+    Attempt,
+    Gap,
     LastingDoubt,
     Match,
     Mismatch,
-    Name,
-    Outcome,
-    Passed,
     Readback,
-    Reason,
     Resource,
     Trace,
-    Unknown,
     Values,
-    Variable,
-    fault,
     fill_url,
-    look_up,
-    nearest,
 )
 from fourgate.verify._readers.api_answers import doubt_about
 from fourgate.verify._readers.hosted_api import get_record

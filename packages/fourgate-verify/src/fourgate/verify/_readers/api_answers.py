@@ -4,17 +4,8 @@ import re
 from dataclasses import replace
 from functools import partial
 
-from fourgate.core import (
-    Doubt,
-    Json,
-    LastingDoubt,
-    Outcome,
-    Reason,
-    RecordReadback,
-    Trace,
-    Values,
-    is_partial,
-)
+from fourgate.core import Json, Outcome, Reason
+from fourgate.core.readbacks import Doubt, LastingDoubt, RecordReadback, Trace, Values, is_partial
 from fourgate.verify._checks.threads import in_thread_if_large
 from fourgate.verify._readers.web import Answer
 

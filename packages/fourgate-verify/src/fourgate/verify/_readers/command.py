@@ -10,23 +10,9 @@ import anyio
 from anyio.abc import Process
 from pydantic import Field
 
-from fourgate.core import (
-    MAX_DELAY_MS,
-    MIB,
-    Attempt,
-    ConfigError,
-    Failed,
-    Outcome,
-    Passed,
-    Readback,
-    Reason,
-    Trace,
-    Unknown,
-    Values,
-    VerifierCommand,
-    dumps_exactly,
-    parse_json,
-)
+from fourgate.core import ConfigError, Failed, Outcome, Passed, Reason, Unknown
+from fourgate.core.files import MIB, dumps_exactly, parse_json
+from fourgate.core.readbacks import MAX_DELAY_MS, Attempt, Readback, Trace, Values, VerifierCommand
 from fourgate.system import OWN_GROUP, command_line
 from fourgate.verify import host
 

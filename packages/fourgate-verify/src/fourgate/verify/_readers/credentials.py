@@ -7,7 +7,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from fourgate.core import LastingDoubt, Printable, Reason, Spec, Variable, fault
+from fourgate.core import Reason
+from fourgate.core.files import Printable, Spec, Variable, fault
+from fourgate.core.readbacks import LastingDoubt
 
 _TRANSPORT_HEADERS = re.compile(
     "host|content-length|transfer-encoding|connection|upgrade|te|trailer|keep-alive|expect"

@@ -13,25 +13,19 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import model_validator
 
-from fourgate.core import (
-    MIB,
+from fourgate.core import Json, Outcome, Reason
+from fourgate.core.files import MIB, LocalPath, Name, fault, loads_exactly
+from fourgate.core.readbacks import (
     Attempt,
     DocumentReadback,
     Doubt,
     Gap,
     Index,
-    Json,
     LastingDoubt,
-    LocalPath,
     Match,
-    Name,
-    Outcome,
-    Reason,
     Resource,
     Values,
-    fault,
     fill_text,
-    loads_exactly,
     names_in,
 )
 from fourgate.verify._checks.threads import in_thread, in_thread_if_large

@@ -6,19 +6,16 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from fourgate.core import (
+from fourgate.core import Outcome, Passed, Reason
+from fourgate.core.files import Name, Variable
+from fourgate.core.readbacks import (
     PLACEHOLDER,
     Attempt,
     Doubt,
     LastingDoubt,
-    Name,
-    Outcome,
-    Passed,
-    Reason,
     RecordReadback,
     Resource,
     Values,
-    Variable,
     fill_url,
 )
 from fourgate.verify._readers.api_answers import judge_answer

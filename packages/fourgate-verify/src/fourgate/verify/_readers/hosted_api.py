@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from fourgate.core import Attempt, LastingDoubt, Reason, Trace
+from fourgate.core import Reason
+from fourgate.core.readbacks import Attempt, LastingDoubt, Trace
 from fourgate.verify._readers.web import Answer, get, pool_for
 
 MAX_MOVES = 3

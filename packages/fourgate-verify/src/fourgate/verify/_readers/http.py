@@ -6,18 +6,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from fourgate.core import (
-    PLACEHOLDER,
-    Attempt,
-    Outcome,
-    Printable,
-    RecordReadback,
-    Resource,
-    Values,
-    Variable,
-    fault,
-    fill_url,
-)
+from fourgate.core import Outcome
+from fourgate.core.files import Printable, Variable, fault
+from fourgate.core.readbacks import PLACEHOLDER, Attempt, RecordReadback, Resource, Values, fill_url
 from fourgate.verify._readers.api_answers import judge_answer
 from fourgate.verify._readers.credentials import Auth, HeaderName, auth_headers
 from fourgate.verify._readers.web import Url, get, pool_for

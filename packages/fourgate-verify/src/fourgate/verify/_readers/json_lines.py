@@ -5,16 +5,9 @@ import re
 import threading
 from collections import defaultdict
 
-from fourgate.core import (
-    MIB,
-    Json,
-    JsonObject,
-    Values,
-    fill_text,
-    loads_exactly,
-    names_in,
-    split_path,
-)
+from fourgate.core import Json, JsonObject
+from fourgate.core.files import MIB, loads_exactly
+from fourgate.core.readbacks import Values, fill_text, names_in, split_path
 
 # Below this size, parsing every line takes a few milliseconds, and also finds a broken one.
 LARGE = MIB // 4

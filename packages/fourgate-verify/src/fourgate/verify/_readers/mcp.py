@@ -10,33 +10,23 @@ from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import Field
 
-from fourgate.core import (
-    MIB,
+from fourgate.core import Json, JsonObject, Outcome, Passed, Reason, Unknown, look_up
+from fourgate.core.files import MIB, Name, dumps_exactly, loads_exactly
+from fourgate.core.readbacks import (
     Attempt,
     DocumentReadback,
     Doubt,
     Gap,
     Index,
-    Json,
-    JsonObject,
     LastingDoubt,
-    Name,
-    Outcome,
-    Passed,
-    Reason,
     Resource,
-    Unknown,
     Values,
-    blocks_of,
-    dumps_exactly,
     fill,
     is_partial,
-    loads_exactly,
-    look_up,
     names_in,
     says_it_is_cut,
-    text_of,
 )
+from fourgate.core.tools import blocks_of, text_of
 from fourgate.verify._checks.threads import in_thread_if_large
 
 # Many tools give an error or "not found" as the text of a success.

@@ -14,21 +14,15 @@ from typing import Literal, Self, TypeAlias
 
 from pydantic import model_validator
 
-from fourgate.core import (
+from fourgate.core import Json, JsonObject, Outcome, Reason
+from fourgate.core.files import LocalPath, Name, Variable, fault
+from fourgate.core.readbacks import (
     TEMPLATE_NAME,
     Attempt,
-    Json,
-    JsonObject,
     LastingDoubt,
-    LocalPath,
-    Name,
-    Outcome,
-    Reason,
     RecordReadback,
     Resource,
     Values,
-    Variable,
-    fault,
     fill_text,
     names_in,
 )

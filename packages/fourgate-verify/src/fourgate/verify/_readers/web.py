@@ -13,18 +13,9 @@ import anyio.lowlevel
 import httpx
 from pydantic import AfterValidator
 
-from fourgate.core import (
-    MIB,
-    Attempt,
-    Doubt,
-    Json,
-    LastingDoubt,
-    Reason,
-    Trace,
-    check_url,
-    is_loopback,
-    loads_exactly,
-)
+from fourgate.core import Json, Reason
+from fourgate.core.files import MIB, check_url, is_loopback, loads_exactly
+from fourgate.core.readbacks import Attempt, Doubt, LastingDoubt, Trace
 
 Url = Annotated[str, AfterValidator(check_url)]
 

@@ -15,7 +15,8 @@ from fourgate.cli.overview.guards import Guard, guards_of
 from fourgate.cli.overview.history import History, is_recent
 from fourgate.cli.pin_sets import echo_faults
 from fourgate.cli.wiring import Unfit, every_server
-from fourgate.core import Contracts, FourgateError, dumps_exactly
+from fourgate.core import Contracts, FourgateError
+from fourgate.core.files import dumps_exactly
 from fourgate.proxy.monitoring import recheck
 from fourgate.report import LoggedCall
 

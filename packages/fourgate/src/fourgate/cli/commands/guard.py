@@ -12,7 +12,7 @@ from fourgate.cli.dependencies import WatchedEnvironment, files_behind
 from fourgate.cli.options import TAKES_A_COMMAND, guard_options, load_settings
 from fourgate.cli.target import required, target_options
 from fourgate.cli.version import VERSION
-from fourgate.core import one_line
+from fourgate.core.files import one_line
 from fourgate.proxy import Command, ServerError, Settings, Target, run_guard
 
 

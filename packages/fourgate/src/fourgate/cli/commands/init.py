@@ -10,7 +10,8 @@ import click
 
 from fourgate.cli import authoring
 from fourgate.cli.options import TAKES_A_COMMAND, server_option
-from fourgate.core import JsonObject, one_line
+from fourgate.core import JsonObject
+from fourgate.core.files import one_line
 from fourgate.scan import Starter, Written, write_starter
 
 FIRST_TEXT = "result.content.0.text"

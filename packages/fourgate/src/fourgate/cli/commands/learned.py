@@ -7,7 +7,8 @@ import click
 from fourgate.cli import options
 from fourgate.cli.agent_shell import refuse_agents
 from fourgate.cli.pin_sets import choose_key, echo_faults, safe_name
-from fourgate.core import FourgateError, nearest, one_line
+from fourgate.core import FourgateError
+from fourgate.core.files import nearest, one_line
 from fourgate.proxy.learning import LearnedStore
 from fourgate.proxy.pins import PinStore
 

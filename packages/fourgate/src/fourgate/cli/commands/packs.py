@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 import click
 
-from fourgate.core import Pack, load_document, one_line
+from fourgate.core import Pack
+from fourgate.core.files import load_document, one_line
 from fourgate.verify import find_packs, pack_file
 
 

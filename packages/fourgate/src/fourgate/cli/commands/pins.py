@@ -20,8 +20,9 @@ from fourgate.cli.pin_sets import (
     title,
 )
 from fourgate.cli.target import required, sign_in_flags, target_options
-from fourgate.core import FourgateError, Json, JsonObject, one_line
+from fourgate.core import FourgateError, Json, JsonObject
 from fourgate.core.drift import Posture
+from fourgate.core.files import one_line
 from fourgate.proxy import Remote, Target, connect
 from fourgate.proxy.pins import How, Overview, PinStore, Proposal, Ruling, Subject, Warden
 

@@ -12,7 +12,8 @@ from fourgate.cli.review.items import Item
 from fourgate.cli.review.learned_checks import learned_checks
 from fourgate.cli.review.pin_changes import pin_changes
 from fourgate.cli.review.session import Review
-from fourgate.core import FourgateError, one_line
+from fourgate.core import FourgateError
+from fourgate.core.files import one_line
 from fourgate.proxy.pins import PinStore
 
 # Each is given a folder of pins and a server's key, and yields what awaits a person there.

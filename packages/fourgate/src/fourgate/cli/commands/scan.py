@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from fourgate.cli.options import PATH, pins_option, server_option
-from fourgate.core import one_line
+from fourgate.core.files import one_line
 from fourgate.proxy.pins import PinStore
 from fourgate.report import prepare_report_folder, write_scan_reports
 from fourgate.scan import Scan

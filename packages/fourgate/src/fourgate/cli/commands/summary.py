@@ -10,8 +10,10 @@ import click
 from fourgate.cli.overview.guards import guards_of, tools_of
 from fourgate.cli.overview.history import stored_logs
 from fourgate.cli.wiring import every_server
-from fourgate.core import Coverage, FourgateError, one_line
+from fourgate.core import FourgateError
 from fourgate.core.drift import Decision
+from fourgate.core.files import one_line
+from fourgate.core.tools import Coverage
 from fourgate.report import Summary, summarize, with_rotated, write_summary_page
 from fourgate.system import state_dir
 

@@ -7,7 +7,8 @@ import click
 
 from fourgate.cli.layout import ago, echo_row, echo_whole
 from fourgate.cli.pin_sets import safe_name
-from fourgate.core import Json, JsonObject, Reason, one_line
+from fourgate.core import Json, JsonObject, Reason
+from fourgate.core.files import one_line
 from fourgate.proxy.monitoring import CallEvidence, Difference, Recheck
 from fourgate.report import LoggedCall, explain_reason
 

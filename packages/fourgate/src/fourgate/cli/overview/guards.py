@@ -6,7 +6,9 @@ from os.path import expanduser
 from pathlib import Path
 
 from fourgate.cli.wiring import Launch, Server
-from fourgate.core import Coverage, FourgateError, Pack, load_contracts, load_document
+from fourgate.core import FourgateError, Pack, load_contracts
+from fourgate.core.files import load_document
+from fourgate.core.tools import Coverage
 from fourgate.proxy.learning import LearnedStore
 from fourgate.proxy.pins import PinStore, Proposal
 from fourgate.system import state_dir

@@ -9,14 +9,8 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from fourgate.cli.overview.guards import Guard
-from fourgate.core import (
-    ConfigError,
-    FourgateError,
-    Reason,
-    Spec,
-    load_document,
-    write_atomically,
-)
+from fourgate.core import ConfigError, FourgateError, Reason
+from fourgate.core.files import Spec, load_document, write_atomically
 from fourgate.proxy.monitoring import CallEvidence, EvidenceStore
 from fourgate.report import LoggedCall, read_recent
 from fourgate.system import state_dir

@@ -10,7 +10,9 @@ from fourgate.cli.layout import ago, counted, echo_row, echo_whole, short_path
 from fourgate.cli.overview.guards import Tools
 from fourgate.cli.overview.survey import Standing
 from fourgate.cli.pin_sets import safe_name, title
-from fourgate.core import Coverage, JsonObject, one_line
+from fourgate.core import JsonObject
+from fourgate.core.files import one_line
+from fourgate.core.tools import Coverage
 from fourgate.proxy.pins import Proposal
 
 MAX_ROWS = 3  # of FAILs and of UNKNOWNs, for one server

@@ -16,7 +16,8 @@ from fourgate.cli.wiring.plan import Step, plan
 from fourgate.cli.wiring.preview import show
 from fourgate.cli.wiring.servers import Choice, Server, find_servers
 from fourgate.cli.wiring.wishes import Wishes
-from fourgate.core import FourgateError, one_line, visible
+from fourgate.core import FourgateError
+from fourgate.core.files import one_line, visible
 
 
 def choice_options(function: Callable[..., Any]) -> Callable[..., Any]:

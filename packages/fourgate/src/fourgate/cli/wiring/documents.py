@@ -16,7 +16,8 @@ from tomlkit.exceptions import TOMLKitError
 
 from fourgate.cli.wiring import jsonc
 from fourgate.cli.wiring.clients import CODEX, Unfit
-from fourgate.core import MIB, ConfigError, Json, JsonObject
+from fourgate.core import ConfigError, Json, JsonObject
+from fourgate.core.files import MIB
 
 Keys: TypeAlias = tuple[str, ...]
 Span: TypeAlias = tuple[int, int]

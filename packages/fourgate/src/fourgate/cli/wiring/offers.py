@@ -10,7 +10,8 @@ from fourgate.cli import signin
 from fourgate.cli.wiring import oauth
 from fourgate.cli.wiring.plan import Step
 from fourgate.cli.wiring.wishes import Wishes
-from fourgate.core import FourgateError, one_line
+from fourgate.core import FourgateError
+from fourgate.core.files import one_line
 from fourgate.proxy import SignInError
 
 LEARNING = """\

@@ -11,7 +11,8 @@ from fourgate.cli.wiring.clients import Unfit
 from fourgate.cli.wiring.environment import names_in
 from fourgate.cli.wiring.launch import Launch, spelled, words_of
 from fourgate.cli.wiring.plan import Step
-from fourgate.core import JsonObject, one_line
+from fourgate.core import JsonObject
+from fourgate.core.files import one_line
 from fourgate.proxy import DESKTOP
 from fourgate.proxy.monitoring import delivery_fault
 

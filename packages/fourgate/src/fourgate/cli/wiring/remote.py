@@ -7,7 +7,8 @@ from urllib.parse import urlsplit
 from fourgate.cli.wiring.clients import CODEX, GEMINI, Client, Unfit
 from fourgate.cli.wiring.environment import INPUT
 from fourgate.cli.wiring.launch import REMOTE_FLAGS, Flags, Launch
-from fourgate.core import Json, JsonObject, check_url
+from fourgate.core import Json, JsonObject
+from fourgate.core.files import check_url
 
 KEYS = ("type", "url", "httpUrl", "headers", "oauth")
 KEYS_OF_CODEX = (

@@ -17,14 +17,8 @@ from pydantic import model_validator
 
 from fourgate.cli.wiring.documents import Document
 from fourgate.cli.wiring.spelling import Edits
-from fourgate.core import (
-    ConfigError,
-    FourgateError,
-    JsonObject,
-    Spec,
-    load_document,
-    write_atomically,
-)
+from fourgate.core import ConfigError, FourgateError, JsonObject
+from fourgate.core.files import Spec, load_document, write_atomically
 from fourgate.system import state_dir
 
 BACKUPS_KEPT = 3  # of each config

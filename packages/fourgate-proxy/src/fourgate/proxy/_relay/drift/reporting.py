@@ -3,8 +3,10 @@
 from collections.abc import Collection
 from typing import Literal
 
-from fourgate.core import GateRecord, JsonObject, nearest
+from fourgate.core import JsonObject
 from fourgate.core.drift import ChangeKind, Decision, is_sentence
+from fourgate.core.files import nearest
+from fourgate.core.records import GateRecord
 from fourgate.proxy._relay import notices
 from fourgate.proxy._relay.outcome.states import Call
 from fourgate.proxy._relay.state import RelayState

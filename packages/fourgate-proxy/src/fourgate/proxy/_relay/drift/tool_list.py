@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from fourgate.core import MIB, Json, JsonObject, Reason
+from fourgate.core import Json, JsonObject, Reason
+from fourgate.core.files import MIB
 from fourgate.proxy._jsonrpc.mcp import Era, Pages
 from fourgate.proxy._jsonrpc.message import Message
 from fourgate.proxy._relay.state import RelayState

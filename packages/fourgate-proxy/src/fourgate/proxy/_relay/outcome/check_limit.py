@@ -1,6 +1,6 @@
 """A cap on the checks under way, so that a flood of writes does not time every one of them out."""
 
-from fourgate.core import VerifierCommand
+from fourgate.core.readbacks import VerifierCommand
 from fourgate.proxy._relay.outcome.states import Call, State
 from fourgate.proxy._relay.state import RelayState
 

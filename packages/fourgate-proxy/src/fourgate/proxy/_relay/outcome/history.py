@@ -2,7 +2,7 @@
 
 from collections import deque
 
-from fourgate.core import EarlierWrite, Resource
+from fourgate.core.readbacks import EarlierWrite, Resource
 from fourgate.proxy._relay.outcome.overlaps import share_a_resource
 from fourgate.proxy._relay.outcome.states import Call
 

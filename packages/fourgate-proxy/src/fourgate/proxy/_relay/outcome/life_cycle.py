@@ -10,20 +10,16 @@ from collections.abc import Callable, Hashable
 from functools import partial
 
 from fourgate.core import (
-    MAX_DELAY_MS,
-    CallContext,
     Failed,
     Json,
     JsonObject,
     Outcome,
-    Overlap,
     Passed,
     Reason,
     Unknown,
-    hands_back_a_record,
-    is_error_as_success,
-    reports_on_something_else,
 )
+from fourgate.core.readbacks import MAX_DELAY_MS, CallContext, Overlap
+from fourgate.core.tools import hands_back_a_record, is_error_as_success, reports_on_something_else
 from fourgate.proxy._jsonrpc.message import Message
 from fourgate.proxy._jsonrpc.pending import Request, key_of
 from fourgate.proxy._relay.actions import Verify

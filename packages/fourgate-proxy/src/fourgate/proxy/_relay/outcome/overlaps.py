@@ -9,7 +9,8 @@ from collections.abc import Hashable, Iterator, Set
 from dataclasses import dataclass, field
 from itertools import islice, takewhile
 
-from fourgate.core import Contract, Failed, Json, Outcome, Overlap, Reason, Resource, Unknown
+from fourgate.core import Contract, Failed, Json, Outcome, Reason, Unknown
+from fourgate.core.readbacks import Overlap, Resource
 
 # A call is compared with this many of its latest neighbours, so that a flood stays linear. Each
 # older one has already been marked by the calls that followed it.

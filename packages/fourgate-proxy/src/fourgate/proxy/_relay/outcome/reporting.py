@@ -1,19 +1,9 @@
 """What is said about a call: its records in the log, and its reply with or without a notice."""
 
-from fourgate.core import (
-    CallContext,
-    Failed,
-    Hint,
-    HintRecord,
-    JsonObject,
-    ObserveRecord,
-    OutcomeRecord,
-    Passed,
-    SilentEmptyRecord,
-    blocks_of,
-    is_silent_empty,
-    text_of,
-)
+from fourgate.core import Failed, JsonObject, Passed
+from fourgate.core.readbacks import CallContext
+from fourgate.core.records import Hint, HintRecord, ObserveRecord, OutcomeRecord, SilentEmptyRecord
+from fourgate.core.tools import blocks_of, is_silent_empty, text_of
 from fourgate.proxy._relay import notices
 from fourgate.proxy._relay.actions import CheckedCall, Log
 from fourgate.proxy._relay.outcome.retries import Step

@@ -12,7 +12,9 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from fourgate.core import CallContext, Failed, Hint, JsonObject, Outcome, Overlap, Passed, Reason
+from fourgate.core import Failed, JsonObject, Outcome, Passed, Reason
+from fourgate.core.readbacks import CallContext, Overlap
+from fourgate.core.records import Hint
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy._relay.actions import (
     DOUBT_SECONDS,

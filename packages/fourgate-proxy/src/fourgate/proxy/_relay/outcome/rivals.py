@@ -14,19 +14,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
-from fourgate.core import (
-    Contract,
-    Doubt,
-    Failed,
-    Json,
-    JsonObject,
-    Outcome,
-    Readback,
-    Reason,
-    RecordReadback,
-    Sources,
-    Unknown,
-)
+from fourgate.core import Contract, Failed, Json, JsonObject, Outcome, Reason, Unknown
+from fourgate.core.readbacks import Doubt, Readback, RecordReadback, Sources
 from fourgate.proxy._relay.outcome.states import Call
 
 MAX_WRITES = 256

@@ -7,7 +7,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from fourgate.core import CallContext, Outcome
+from fourgate.core import Outcome
+from fourgate.core.readbacks import CallContext
 from fourgate.proxy._relay.actions import ReadBefore
 from fourgate.proxy._relay.drift.gate import Gate, Screening
 from fourgate.proxy._relay.outcome.overlaps import Turn

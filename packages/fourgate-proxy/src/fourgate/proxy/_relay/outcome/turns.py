@@ -4,7 +4,7 @@ from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable
 from functools import partial
 
-from fourgate.core import Overlap, Resource
+from fourgate.core.readbacks import Overlap, Resource
 from fourgate.proxy._relay.actions import STUCK_SECONDS, Locate, LockResources, UnlockResources
 from fourgate.proxy._relay.outcome.check_limit import CAPACITY, CheckLimit
 from fourgate.proxy._relay.outcome.overlaps import Overlaps, Turn

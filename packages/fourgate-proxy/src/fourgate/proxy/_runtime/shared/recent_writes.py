@@ -9,7 +9,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from fourgate.core import Json, write_atomically
+from fourgate.core import Json
+from fourgate.core.files import write_atomically
 from fourgate.proxy._relay.actions import DOUBT_SECONDS, WriteStatus
 from fourgate.proxy._runtime.shared.presence import (
     Presence,

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from fourgate.core import Resource
+from fourgate.core.readbacks import Resource
 from fourgate.proxy._runtime.shared.presence import Presence, file_lock, make_private, remove
 
 if TYPE_CHECKING:

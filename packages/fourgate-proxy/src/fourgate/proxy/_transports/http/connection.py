@@ -7,7 +7,8 @@ from contextlib import aclosing, nullcontext, suppress
 from functools import partial
 from typing import Any
 
-from fourgate.core import Json, Reason, one_line
+from fourgate.core import Json, Reason
+from fourgate.core.files import one_line
 from fourgate.proxy._jsonrpc.framing import Frame, Unanswered, encode, parse
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy._jsonrpc.pending import key_of

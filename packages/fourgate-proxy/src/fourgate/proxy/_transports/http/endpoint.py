@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import httpx
 
-from fourgate.core import MIB, ConfigError
+from fourgate.core import ConfigError
+from fourgate.core.files import MIB
 from fourgate.proxy._jsonrpc.framing import MAX_FRAME, Frame
 from fourgate.proxy._transports.http.bodies import MAX_FIELD, Events, json_frame
 from fourgate.proxy._transports.http.call_order import Place

@@ -2,7 +2,8 @@
 
 from base64 import b64decode
 
-from fourgate.core import Failed, JsonObject, Mismatch, Outcome, Passed, Reason
+from fourgate.core import Failed, JsonObject, Outcome, Passed, Reason
+from fourgate.core.readbacks import Mismatch
 from fourgate.verify._packs.excel.cells import LAST_COLUMN, Area, Grid, is_same_formula, moved
 from fourgate.verify._packs.excel.edits import Edit, Files, SheetEdit, unclear, verdict_on_cells
 from fourgate.verify._packs.excel.formats import settings_differences

@@ -13,7 +13,8 @@ from openpyxl.utils import get_column_letter, range_boundaries
 from openpyxl.utils.datetime import from_ISO8601, to_excel
 from pydantic import PlainValidator
 
-from fourgate.core import Json, LastingDoubt, Mismatch, Reason
+from fourgate.core import Json, Reason
+from fourgate.core.readbacks import LastingDoubt, Mismatch
 
 Place: TypeAlias = tuple[int, int]  # a row and a column, each from 1
 Grid: TypeAlias = dict[Place, Any]  # an empty cell is left out, or is None

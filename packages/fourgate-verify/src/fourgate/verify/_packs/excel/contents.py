@@ -9,7 +9,8 @@ from typing import Any
 from openpyxl.formula.tokenizer import TokenizerError
 from openpyxl.formula.translate import Translator, TranslatorError
 
-from fourgate.core import Failed, JsonObject, Mismatch, Outcome, Reason, Unknown
+from fourgate.core import Failed, JsonObject, Outcome, Reason, Unknown
+from fourgate.core.readbacks import Mismatch
 from fourgate.verify._packs.excel.cells import (
     WHOLE_SHEET,
     Area,

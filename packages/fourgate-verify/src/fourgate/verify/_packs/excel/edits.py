@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fourgate.core import Doubt, Failed, LastingDoubt, Outcome, Passed, Reason, Resource, Unknown
+from fourgate.core import Failed, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import Doubt, LastingDoubt, Resource
 from fourgate.verify._packs.excel.cells import Area, Grid, mismatches
 from fourgate.verify._packs.excel.readback import Folders
 from fourgate.verify._packs.excel.workbook import Missing, Sheet, Workbook, read_file

@@ -9,7 +9,8 @@ from xml.etree.ElementTree import Element
 
 from openpyxl.utils import column_index_from_string
 
-from fourgate.core import Failed, Gap, JsonObject, Mismatch, Outcome, Passed, Reason, look_up
+from fourgate.core import Failed, JsonObject, Outcome, Passed, Reason, look_up
+from fourgate.core.readbacks import Gap, Mismatch
 from fourgate.verify._packs.excel.cells import Area, Place, Reference, name_of
 from fourgate.verify._packs.excel.edits import Files, SheetEdit
 from fourgate.verify._packs.excel.workbook import Sheet, attribute, each, is_on

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element
 
-from fourgate.core import Failed, JsonObject, Mismatch, Outcome, Passed, Reason
+from fourgate.core import Failed, JsonObject, Outcome, Passed, Reason
+from fourgate.core.readbacks import Mismatch
 from fourgate.verify._packs.excel.cells import Area, Place, Reference, holds, name_of
 from fourgate.verify._packs.excel.edits import Files, SheetEdit, reported, unclear
 from fourgate.verify._packs.excel.formats import rules_on, settings_differences

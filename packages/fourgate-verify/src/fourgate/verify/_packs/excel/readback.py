@@ -9,7 +9,8 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 from zlib import error as ZlibError
 
-from fourgate.core import Doubt, LastingDoubt, Reason, Resource, Values
+from fourgate.core import Reason
+from fourgate.core.readbacks import Doubt, LastingDoubt, Resource, Values
 from fourgate.verify._packs.launch import absolute_path, flag_values, starts_here
 from fourgate.verify._packs.stores import StoreReadback
 

@@ -10,7 +10,8 @@ from typing import Any, ClassVar
 from openpyxl.utils import column_index_from_string
 from pydantic import BaseModel
 
-from fourgate.core import JsonObject, Mismatch, Outcome, Passed
+from fourgate.core import JsonObject, Outcome, Passed
+from fourgate.core.readbacks import Mismatch
 from fourgate.verify._packs.excel.cells import (
     LAST_COLUMN,
     Area,

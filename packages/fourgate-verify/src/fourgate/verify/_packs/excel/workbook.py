@@ -20,7 +20,9 @@ from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format
 from openpyxl.utils.cell import coordinate_to_tuple
 from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH
 
-from fourgate.core import MIB, JsonObject, LastingDoubt, Reason
+from fourgate.core import JsonObject, Reason
+from fourgate.core.files import MIB
+from fourgate.core.readbacks import LastingDoubt
 from fourgate.verify._packs.excel.cells import (
     LAST_ROW,
     MAX_CELLS,

@@ -5,19 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar
 
-from fourgate.core import (
-    Agreement,
-    Comparison,
-    Failed,
-    Json,
-    JsonObject,
-    LastingDoubt,
-    Outcome,
-    Passed,
-    Reason,
-    Unknown,
-    Values,
-)
+from fourgate.core import Comparison, Failed, Json, JsonObject, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import Agreement, LastingDoubt, Values
 from fourgate.verify._packs.git.repository import Repository
 
 _UNCLEAR = Unknown(Reason.EFFECT_UNCLEAR)

@@ -6,18 +6,14 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from fourgate.core import (
+from fourgate.core import Failed, Outcome, Passed, Reason, Unknown
+from fourgate.core.files import Name
+from fourgate.core.readbacks import (
     Attempt,
-    Failed,
     LastingDoubt,
-    Name,
-    Outcome,
-    Passed,
     Readback,
-    Reason,
     Resource,
     Trace,
-    Unknown,
     Values,
     fill_text,
     names_in,

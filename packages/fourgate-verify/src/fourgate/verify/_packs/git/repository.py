@@ -7,7 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from fourgate.core import Doubt, LastingDoubt, Reason
+from fourgate.core import Reason
+from fourgate.core.readbacks import Doubt, LastingDoubt
 
 # Only plumbing commands are used: `git diff` and `git status` may lock and rewrite the index.
 _HARMLESS = {"core.fsmonitor": "false", "protocol.allow": "never"}

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import PureWindowsPath
 from urllib.parse import urlsplit
 
-from fourgate.core import ConfigError, identify
+from fourgate.core import ConfigError
+from fourgate.core.tools import identify
 
 _HOSTED_SERVER = re.compile(r"api\.githubcopilot\.com|copilot-api\.(?P<tenant>[\w-]+\.ghe\.com)")
 # An option that loads variables from a file, or a host in a spelling that was not understood.

@@ -1,6 +1,7 @@
 """Reading from the repository that a call names."""
 
-from fourgate.core import Json, JsonObject, LastingDoubt, Reason
+from fourgate.core import Json, JsonObject, Reason
+from fourgate.core.readbacks import LastingDoubt
 from fourgate.verify._packs.web_checks import Call, RecordMissing, body_of
 from fourgate.verify._readers.credentials import auth_headers
 from fourgate.verify._readers.github_issue import GITHUB_HEADERS, says_deleted

@@ -3,7 +3,8 @@
 import hashlib
 import posixpath
 
-from fourgate.core import Failed, JsonObject, LastingDoubt, Outcome, Reason
+from fourgate.core import Failed, JsonObject, Outcome, Reason
+from fourgate.core.readbacks import LastingDoubt
 from fourgate.verify._packs.github.api import GithubCall, branch_name
 from fourgate.verify._packs.web_checks import Fields, found
 

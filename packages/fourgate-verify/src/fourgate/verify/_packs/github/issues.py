@@ -1,6 +1,7 @@
 """Checks of issues, of the links between them, and of a repository's labels."""
 
-from fourgate.core import Failed, Json, JsonObject, Match, Outcome, Passed, Reason, Trace, Unknown
+from fourgate.core import Failed, Json, JsonObject, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import Match, Trace
 from fourgate.verify._packs.github.api import GithubCall, is_bot
 from fourgate.verify._packs.web_checks import Fields, found
 

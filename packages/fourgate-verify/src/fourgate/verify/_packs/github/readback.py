@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from fourgate.core import Json, JsonObject, Resource
+from fourgate.core import Json, JsonObject
+from fourgate.core.readbacks import Resource
 from fourgate.verify._packs.github import comments, files, issues, pulls, reviews
 from fourgate.verify._packs.github.api import GithubCall, branch_name
 from fourgate.verify._packs.web_checks import WebPackReadback, by_name

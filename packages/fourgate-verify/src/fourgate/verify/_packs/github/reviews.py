@@ -2,15 +2,8 @@
 
 from collections.abc import Callable
 
-from fourgate.core import (
-    Failed,
-    JsonObject,
-    LastingDoubt,
-    Outcome,
-    Passed,
-    Reason,
-    Unknown,
-)
+from fourgate.core import Failed, JsonObject, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import LastingDoubt
 from fourgate.verify._packs.github.api import GithubCall
 from fourgate.verify._packs.web_checks import Fields, found
 

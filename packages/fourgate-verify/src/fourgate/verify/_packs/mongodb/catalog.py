@@ -4,7 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from fourgate.core import Failed, JsonObject, LastingDoubt, Mismatch, Outcome, Passed, Reason
+from fourgate.core import Failed, JsonObject, Outcome, Passed, Reason
+from fourgate.core.readbacks import LastingDoubt, Mismatch
 from fourgate.verify._packs.mongodb.database import (
     Client,
     CollectionWrite,

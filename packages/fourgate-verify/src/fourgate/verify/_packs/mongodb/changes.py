@@ -7,17 +7,8 @@ from typing import Any, NamedTuple
 from bson import ObjectId
 from pymongo.collection import Collection
 
-from fourgate.core import (
-    Doubt,
-    Failed,
-    Gap,
-    LastingDoubt,
-    Mismatch,
-    Outcome,
-    Passed,
-    Reason,
-    Unknown,
-)
+from fourgate.core import Failed, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import Doubt, Gap, LastingDoubt, Mismatch
 from fourgate.verify._packs.mongodb.database import (
     MAX_DOCUMENTS,
     Client,

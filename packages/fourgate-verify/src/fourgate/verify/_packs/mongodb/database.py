@@ -15,7 +15,9 @@ from pydantic import Field, model_validator
 from pymongo import errors
 from pymongo.collection import Collection
 
-from fourgate.core import MIB, Doubt, LastingDoubt, Reason, Resource
+from fourgate.core import Reason
+from fourgate.core.files import MIB
+from fourgate.core.readbacks import Doubt, LastingDoubt, Resource
 from fourgate.verify._checks.threads import in_thread
 from fourgate.verify._packs.mongodb.documents import Document, values_at
 from fourgate.verify._packs.stores import Write

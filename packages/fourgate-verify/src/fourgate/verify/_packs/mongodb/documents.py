@@ -16,7 +16,8 @@ from bson.errors import BSONError
 from bson.regex import Regex
 from pydantic import AfterValidator
 
-from fourgate.core import Gap, Json, LastingDoubt, Reason
+from fourgate.core import Json, Reason
+from fourgate.core.readbacks import Gap, LastingDoubt
 
 Document: TypeAlias = dict[str, Any]
 

@@ -9,7 +9,8 @@ from bson.datetime_ms import DatetimeMS
 from bson.regex import Regex
 from bson.timestamp import Timestamp
 
-from fourgate.core import Gap, LastingDoubt, Reason
+from fourgate.core import Reason
+from fourgate.core.readbacks import Gap, LastingDoubt
 from fourgate.verify._packs.mongodb.database import CLOCK_SLACK
 from fourgate.verify._packs.mongodb.documents import Document, identity, is_number, is_same
 

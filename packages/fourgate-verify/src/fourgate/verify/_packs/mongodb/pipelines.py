@@ -6,7 +6,8 @@ from typing import TypeAlias
 from pydantic import Field
 from pymongo.collection import Collection
 
-from fourgate.core import Failed, LastingDoubt, Outcome, Passed, Reason, Resource, Unknown
+from fourgate.core import Failed, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import LastingDoubt, Resource
 from fourgate.verify._packs.mongodb.changes import by_id
 from fourgate.verify._packs.mongodb.database import (
     MAX_DOCUMENTS,

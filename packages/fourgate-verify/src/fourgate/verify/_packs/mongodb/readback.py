@@ -4,7 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from fourgate.core import LastingDoubt, Reason, Resource
+from fourgate.core import Reason
+from fourgate.core.readbacks import LastingDoubt, Resource
 from fourgate.verify._packs.launch import flag_value, starts_here, variable_value
 from fourgate.verify._packs.stores import DatabaseReadback, Store
 

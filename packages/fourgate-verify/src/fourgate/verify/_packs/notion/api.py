@@ -4,7 +4,9 @@ import json
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 
-from fourgate.core import Attempt, Json, JsonObject, LastingDoubt, Reason, Values, loads_exactly
+from fourgate.core import Json, JsonObject, Reason
+from fourgate.core.files import loads_exactly
+from fourgate.core.readbacks import Attempt, LastingDoubt, Values
 from fourgate.verify._packs.web_checks import Call, RecordMissing, WebPackReadback, body_of
 from fourgate.verify._readers.credentials import auth_headers
 from fourgate.verify._readers.hosted_api import trace_of

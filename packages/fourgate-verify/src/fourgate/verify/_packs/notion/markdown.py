@@ -4,19 +4,8 @@ import re
 from collections import Counter
 from functools import partial
 
-from fourgate.core import (
-    Agreement,
-    Comparison,
-    Failed,
-    JsonObject,
-    LastingDoubt,
-    Mismatch,
-    Outcome,
-    Passed,
-    Reason,
-    Trace,
-    Unknown,
-)
+from fourgate.core import Comparison, Failed, JsonObject, Outcome, Passed, Reason, Unknown
+from fourgate.core.readbacks import Agreement, LastingDoubt, Mismatch, Trace
 from fourgate.verify._checks.threads import in_thread
 from fourgate.verify._packs.notion.api import NotionCall
 from fourgate.verify._packs.web_checks import found

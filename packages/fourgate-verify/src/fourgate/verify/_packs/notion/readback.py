@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from fourgate.core import Json, JsonObject, Resource
+from fourgate.core import Json, JsonObject
+from fourgate.core.readbacks import Resource
 from fourgate.verify._packs.notion import blocks, markdown, records
 from fourgate.verify._packs.notion.api import NotionCall, plain_id
 from fourgate.verify._packs.web_checks import WebPackReadback, by_name

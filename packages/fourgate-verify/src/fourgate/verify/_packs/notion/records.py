@@ -2,7 +2,8 @@
 
 from urllib.parse import unquote
 
-from fourgate.core import Gap, Json, JsonObject, Outcome, Reason
+from fourgate.core import Json, JsonObject, Outcome, Reason
+from fourgate.core.readbacks import Gap
 from fourgate.verify._packs.notion.api import NotionCall, plain_id
 from fourgate.verify._packs.notion.blocks import compare_children, compare_trash_state
 from fourgate.verify._packs.notion.values import compare_value

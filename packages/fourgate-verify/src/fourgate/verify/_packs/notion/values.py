@@ -5,7 +5,8 @@ from itertools import groupby
 from urllib.parse import unquote
 from zoneinfo import ZoneInfo
 
-from fourgate.core import Gap, Json, JsonObject, Reason
+from fourgate.core import Json, JsonObject, Reason
+from fourgate.core.readbacks import Gap
 from fourgate.verify._packs.notion.api import plain_id
 from fourgate.verify._packs.web_checks import Fields
 

@@ -13,7 +13,8 @@ from redis import Redis, RedisCluster, exceptions
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from fourgate.core import Doubt, Failed, LastingDoubt, Mismatch, Outcome, Passed, Reason, Resource
+from fourgate.core import Failed, Outcome, Passed, Reason
+from fourgate.core.readbacks import Doubt, LastingDoubt, Mismatch, Resource
 from fourgate.verify._checks.threads import in_thread
 from fourgate.verify._packs.stores import Reply, Write, verdict_on, verdict_on_removal
 

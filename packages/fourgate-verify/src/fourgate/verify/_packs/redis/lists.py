@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
-from fourgate.core import Failed, LastingDoubt, Mismatch, Outcome, Passed, Reason
+from fourgate.core import Failed, Outcome, Passed, Reason
+from fourgate.core.readbacks import LastingDoubt, Mismatch
 from fourgate.verify._packs.redis.keys import Keys, KeyWrite, Sighting
 from fourgate.verify._packs.redis.values import MISSING, is_stored_as, shown
 from fourgate.verify._packs.stores import Reply, verdict_on, verdict_on_no_match

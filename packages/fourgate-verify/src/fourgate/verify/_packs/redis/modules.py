@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fourgate.core import Failed, Json, LastingDoubt, Mismatch, Outcome, Passed, Reason, Resource
+from fourgate.core import Failed, Json, Outcome, Passed, Reason
+from fourgate.core.readbacks import LastingDoubt, Mismatch, Resource
 from fourgate.verify._packs.redis.keys import Keys, KeyWrite, Sighting
 from fourgate.verify._packs.redis.values import MISSING, exact_json, shown
 from fourgate.verify._packs.stores import (

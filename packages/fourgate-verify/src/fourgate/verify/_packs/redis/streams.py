@@ -4,7 +4,8 @@ import re
 from functools import partial
 from typing import Any
 
-from fourgate.core import Failed, JsonObject, LastingDoubt, Mismatch, Outcome, Passed, Reason
+from fourgate.core import Failed, JsonObject, Outcome, Passed, Reason
+from fourgate.core.readbacks import LastingDoubt, Mismatch
 from fourgate.verify._packs.redis.keys import Keys, KeyWrite, Sighting
 from fourgate.verify._packs.redis.values import MISSING, Removal, is_stored_as, shown
 from fourgate.verify._packs.stores import Reply, verdict_on, verdict_on_no_match

@@ -8,7 +8,8 @@ from typing import Any
 
 from pydantic import Field
 
-from fourgate.core import Failed, Json, LastingDoubt, Mismatch, Outcome, Passed, Reason, Resource
+from fourgate.core import Failed, Json, Outcome, Passed, Reason
+from fourgate.core.readbacks import LastingDoubt, Mismatch, Resource
 from fourgate.verify._packs.redis.keys import Keys, KeyWrite, Sighting
 from fourgate.verify._packs.stores import (
     Reply,

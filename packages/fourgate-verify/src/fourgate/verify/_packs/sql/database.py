@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
-from fourgate.core import LastingDoubt, Reason
+from fourgate.core import Reason
+from fourgate.core.readbacks import LastingDoubt
 from fourgate.verify._databases.base import Reader, Row
 from fourgate.verify._packs.sql.definitions import Entry
 from fourgate.verify._packs.sql.statements import WRITING_WORDS

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 
-from fourgate.core import Doubt
+from fourgate.core.readbacks import Doubt
 from fourgate.verify._packs.sql.changes import forecast_change, forecast_emptying, may_be_settled
 from fourgate.verify._packs.sql.database import Database, Purity, Table
 from fourgate.verify._packs.sql.definitions import Definition

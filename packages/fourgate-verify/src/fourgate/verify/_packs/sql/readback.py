@@ -9,22 +9,9 @@ from typing import ClassVar, Literal, Self, TypeAlias
 
 from pydantic import Field, model_validator
 
-from fourgate.core import (
-    Attempt,
-    Doubt,
-    Json,
-    LastingDoubt,
-    LocalPath,
-    Name,
-    Outcome,
-    Passed,
-    Readback,
-    Reason,
-    Resource,
-    Trace,
-    Values,
-    Variable,
-)
+from fourgate.core import Json, Outcome, Passed, Reason
+from fourgate.core.files import LocalPath, Name, Variable
+from fourgate.core.readbacks import Attempt, Doubt, LastingDoubt, Readback, Resource, Trace, Values
 from fourgate.verify._checks.threads import in_thread
 from fourgate.verify._databases.postgres import PostgresPool, require_driver
 from fourgate.verify._packs.launch import runs_elsewhere, variable_value

@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from enum import Enum, auto
 
-from fourgate.core import Doubt
+from fourgate.core.readbacks import Doubt
 from fourgate.verify._packs.sql.definitions import parse_definition
 from fourgate.verify._packs.sql.statements import (
     WRITING_WORDS,

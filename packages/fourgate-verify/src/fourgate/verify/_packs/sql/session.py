@@ -7,7 +7,8 @@ from threading import Lock
 from typing import TypeGuard
 from weakref import WeakSet
 
-from fourgate.core import Failed, LastingDoubt, Outcome, Passed, Reason
+from fourgate.core import Failed, Outcome, Passed, Reason
+from fourgate.core.readbacks import LastingDoubt
 from fourgate.verify._packs.sql.database import Database
 from fourgate.verify._packs.sql.effects import Forecast, Found, Lookup
 from fourgate.verify._packs.sql.forecast import forecast_all

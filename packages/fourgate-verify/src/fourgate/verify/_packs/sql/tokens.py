@@ -10,7 +10,8 @@ import string
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from fourgate.core import LastingDoubt, Reason
+from fourgate.core import Reason
+from fourgate.core.readbacks import LastingDoubt
 
 Dialect: TypeAlias = Literal["sqlite", "postgres"]
 

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from fourgate.core import ConfigError, FourgateError, check_url, is_loopback
+from fourgate.core import ConfigError, FourgateError
+from fourgate.core.files import check_url, is_loopback
 from fourgate.system import state_dir
 
 

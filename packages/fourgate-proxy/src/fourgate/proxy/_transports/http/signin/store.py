@@ -10,7 +10,7 @@ from typing import Literal
 from filelock import AsyncFileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field
 
-from fourgate.core import write_atomically
+from fourgate.core.files import write_atomically
 from fourgate.proxy._transports.http.signin.options import SignInError
 
 KEYRING_SERVICE = "fourgate"

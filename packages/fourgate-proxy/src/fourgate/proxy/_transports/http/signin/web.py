@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import httpx
 
-from fourgate.core import MIB, ConfigError, JsonObject, check_url, is_loopback, parse_json
+from fourgate.core import ConfigError, JsonObject
+from fourgate.core.files import MIB, check_url, is_loopback, parse_json
 from fourgate.proxy._transports.http.failures import BROKEN, why_unreachable
 from fourgate.proxy._transports.http.signin.options import SignInError
 from fourgate.verify._readers.web import Pool, read_body
