@@ -26,7 +26,10 @@ def fingerprint(value: Json) -> str:
 
 
 def undated_fingerprint(value: Json) -> str:
-    """A fingerprint that stays the same while a clock in the value ticks."""
+    """A fingerprint that stays the same while a clock in the value ticks.
+
+    Learned files store it, so a change to how it is worked out needs a new version of that format.
+    """
     # As one text, since `undated` recurses. An escape such as \n would hide the date after it.
     text = json.dumps(value, sort_keys=True, ensure_ascii=False)
     return fingerprint(undated(re.sub(r"\\.", r"\g<0> ", text)))
