@@ -65,8 +65,8 @@ def small_call(field):
     yield (
         "time added to a small unprotected call",
         figures,
-        "0.75 and 0.33",
-        old <= 0.75 and other <= 0.33,
+        "0.5 and 0.33",
+        old <= 0.5 and other <= 0.33,
     )
 
 
@@ -77,12 +77,10 @@ def verified_call(field):
     for name in running:
         statuses = [r["status"] for r in read_lines(field.log(name)) if "status" in r]
         assert statuses[-210:] == ["pass"] * 210, name
-    for title, figures in (
-        ("a verified call", single),
-        ("a burst of 50, on an API that takes 100 ms", burst),
-    ):
-        ratio = figures[OLD] / figures[OURS]
-        yield title, f"{shown(figures, 'ms')} ({ratio:.0f} times)", "30 times", ratio >= 30
+    ratio = single[OLD] / single[OURS]
+    yield "a verified call", f"{shown(single, 'ms')} ({ratio:.0f} times)", "60 times", ratio >= 60
+    title = "a burst of 50, on an API that takes 100 ms"
+    yield title, shown(burst, "ms"), "150 ms", burst[OURS] <= 0.150
 
 
 def start(field):

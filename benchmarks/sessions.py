@@ -22,6 +22,7 @@ OURS, OLD, MCPINDEX, BRIDGE = (
     "mcpindex-gate 0.22.2",
     "mcp-proxy 0.13.0",
 )
+AS_WIRED = ["--evidence", "--notify", "desktop"]
 PACKAGES = {
     OURS: (str(ROOT), "fourgate"),
     OLD: ("fourgate==0.3.0", "fourgate"),
@@ -100,6 +101,7 @@ class Field:
 
     def guard(self, name):
         flags = ["--contracts", self.contracts, "--mode", "enforce", "--log", self.log(name)]
+        flags += AS_WIRED if name == OURS else []
         return [self.program(name), "guard", *flags]
 
     @contextmanager
