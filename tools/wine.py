@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from uv import find_uv_bin
@@ -35,8 +36,9 @@ TESTS = [
     "packages/fourgate/tests/test_wiring.py",
     "packages/fourgate/tests/test_wiring_places.py",
     "packages/fourgate/tests/test_wiring_sign_in.py",
-    *("-k", "not git_sees"),  # there is no git for Windows here
 ]
+LEFT_OUT = ["-k", "not git_sees"]  # there is no git for Windows here
+PYTEST = [PYTHON, "-m", "pytest", "-q", "-p", "no:cacheprovider", "--timeout", "300"]
 
 # Rust programs, such as pydantic's core, need this function, which Wine 8 lacks.
 PROCESS_PRNG = """
@@ -117,17 +119,14 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as scratch:
             install_fourgate(Path(scratch))
             wine(PYTHON.parent / "Scripts" / "fourgate.exe", "demo", "--out", f"Z:{scratch}/demo")
-        wine(
-            PYTHON,
-            "-m",
-            "pytest",
-            "-q",
-            "-p",
-            "no:cacheprovider",
-            "--timeout",
-            "120",
-            *(sys.argv[1:] or TESTS),
-        )
+        if sys.argv[1:]:
+            wine(*PYTEST, *sys.argv[1:])
+        else:
+            # A process for each file, since Wine's heap stays slow once it has held large frames.
+            with ThreadPoolExecutor(2) as pool:
+                runs = [pool.submit(wine, *PYTEST, *LEFT_OUT, file) for file in TESTS]
+            for each in runs:
+                each.result()
     finally:
         # It ends the programs of this prefix alone.
         subprocess.run(["wineserver", "--kill"], env=WINE_ENVIRONMENT, check=False)

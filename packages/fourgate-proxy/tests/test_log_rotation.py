@@ -36,6 +36,16 @@ def test_guards_that_share_a_log_lose_no_record_when_it_rotates():
     assert sorted(numbers_in(folder)) == list(range(400))
 
 
+def test_a_guard_starts_although_another_rotates_its_log_at_that_moment(monkeypatch):
+    path = state_dir() / "logs" / "s.jsonl"
+    write(path, [0])
+    with monkeypatch.context() as patch:
+        patch.setattr(type(path), "is_file", lambda _: bool(path.replace(f"{path}.1")))
+        file = log.LogFile(path)
+    file.append(b"1\n")
+    assert numbers_in(path.parent) == [0, 1]
+
+
 def test_a_log_elsewhere_is_the_users_to_rotate(tmp_path):
     write(tmp_path / "s.jsonl", range(500))
     assert [path.name for path in tmp_path.iterdir()] == ["s.jsonl"]

@@ -37,12 +37,14 @@ class LogFile:
         try:
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.append(b"")
-            if self._path.is_file() and self._path.stat().st_size:
-                with suppress(PermissionError), self._path.open("rb") as file:
-                    file.seek(-1, os.SEEK_END)
-                    self._torn = file.read(1) != b"\n"
         except OSError as error:
             raise ConfigError(f"{path}: cannot be written: {error.strerror}.") from error
+        # It may be empty, not ours to read, or rotated by another guard at this very moment.
+        with suppress(OSError):
+            if self._path.is_file():
+                with self._path.open("rb") as file:
+                    file.seek(-1, os.SEEK_END)
+                    self._torn = file.read(1) != b"\n"
 
     def append(self, line: bytes) -> None:
         # After a cut-off write, a newline keeps the next record out of the torn line.
