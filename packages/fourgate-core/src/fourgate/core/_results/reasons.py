@@ -52,7 +52,7 @@ class Reason(StrEnum):
     STATE_UNCHANGED = (
         "state_unchanged",
         "The tool reported success, but the system is exactly as it was before the call.",
-        "Treat the write as lost. The server may not commit this kind of statement.",
+        "Treat the write as lost. The server may have skipped it, or not saved it.",
     )
     ROLLBACK_IGNORED = (
         "rollback_ignored",
