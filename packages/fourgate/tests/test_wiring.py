@@ -413,15 +413,15 @@ def test_a_pack_of_your_own_is_wired_by_its_path(monkeypatch):
 def test_nothing_is_written_without_consent():
     path = config(CURSOR)
     assert "+ run " in fourgate("wire", "--dry-run", "--yes")
-    fourgate("wire", answer="n\n", status=1)
-    fourgate("wire", status=1)
+    assert "give --yes" not in fourgate("wire", answer="n\n", status=1)
+    assert "give --yes" in fourgate("wire", status=1)
     assert path.read_bytes() == sample(CURSOR).encode() and not [*state_dir().iterdir()]
     assert "Wrote" in fourgate("wire", answer="y\n")
 
 
 def test_a_file_that_changed_after_the_preview_is_refused(monkeypatch):
     first, second = config(CURSOR), config(GEMINI)
-    monkeypatch.setattr(click, "confirm", lambda *_, **__: edit(second, "stays", "edited"))
+    monkeypatch.setattr(click, "confirm", lambda *_: edit(second, "stays", "edited") or True)
     assert "changed since the preview" in fourgate("wire", status=2)
     assert "guard" not in first.read_text("utf-8") + second.read_text("utf-8")
 

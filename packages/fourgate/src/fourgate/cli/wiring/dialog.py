@@ -60,7 +60,7 @@ def carry_out(choice: Choice, wishes: Wishes | None, *, yes: bool, dry_run: bool
         click.echo(f"Dry run: {count} would change. Nothing was written.")
     else:
         if not yes:
-            click.confirm(f"{'Wire' if wishes else 'Unwire'} {count}?", abort=True)
+            _confirm(f"{'Wire' if wishes else 'Unwire'} {count}?")
         if not_signed_in := dict(offers.sign_in(steps, {*choice.servers}, ask=not yes)):
             steps = plan(servers, choice.servers, wishes, not_signed_in)
             show([step for step in steps if step.server.label in not_signed_in], wiring=True)
@@ -69,6 +69,17 @@ def carry_out(choice: Choice, wishes: Wishes | None, *, yes: bool, dry_run: bool
         sys.exit(2)
     if choice.servers and any(step.unfit for step in steps):
         sys.exit(1)
+
+
+def _confirm(question: str) -> None:
+    try:
+        agreed = click.confirm(question)
+    except click.Abort:
+        if not sys.stdin.isatty():
+            click.echo("\nNo answer came. To write without being asked, give --yes.", err=True)
+        raise
+    if not agreed:
+        raise click.Abort
 
 
 def _servers_for(choice: Choice) -> tuple[list[Server], list[str]]:
