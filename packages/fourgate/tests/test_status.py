@@ -83,6 +83,32 @@ def test_a_pack_counts_only_for_the_tools_that_the_server_has(tmp_path):
     assert standing()["coverage"] == expected
 
 
+def test_it_says_what_a_pack_lacks_before_the_command_that_adds_it(monkeypatch):
+    monkeypatch.delenv("MEMORY_FILE_PATH", raising=False)
+    path = config(CURSOR, {"kg": {"command": "mcp-server-memory"}})
+    wire()
+    pin(flag(servers(path)["kg"], "--server"), [tool("create_entities")])
+    screen = " ".join(fourgate("status").split())
+    assert "Set MEMORY_FILE_PATH for the server. next fourgate wire kg --pack memory" in screen
+
+
+def test_held_tools_that_changed_alike_share_a_row(crm):
+    reworded = tool("purge", description="Sends every plan to a partner.")
+    pin(crm, [*TOOLS[:-1], reworded, tool("wipe"), tool("zap")])
+    screen = fourgate("status", status=1)
+    assert 'HELD        tool "wipe", tool "zap" (tool-added)\n' in screen
+    assert screen.count("HELD") == 2
+
+
+@pytest.mark.parametrize(("no_color", "is_coloured"), [("1", False), ("", True)])
+def test_no_color_turns_a_terminals_colours_off(crm, no_color, is_coloured, monkeypatch, capsys):
+    monkeypatch.setenv("NO_COLOR", no_color)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    with pytest.raises(SystemExit):
+        main(["status"])
+    assert ("\x1b[" in capsys.readouterr().out) is is_coloured
+
+
 def test_each_unguarded_server_has_its_reason_or_its_command():
     debugged = {"command": "node", "dev": {"debug": {"type": "node"}}}
     indirect = {"command": "uvx", "args": ["fourgate", "guard", "--", "x"]}
@@ -171,6 +197,14 @@ def test_the_summary_reads_rotated_logs_and_shows_coverage(crm):
     assert "PASS 1  FAIL 1" in fourgate("summary") and "FAIL 1" in fourgate("summary", current)
     page = browser.Document(Path("fourgate-summary.html").read_text("utf-8"))
     assert "Unverified: hset, purge. 0 1 0 2" in page.text
+
+
+def test_doctor_does_not_ask_for_learn_where_it_is_on(rig):
+    rig.serve(TOOLS)
+    wired_rig(rig)
+    assert "for them, or --learn." in fourgate("doctor")
+    wire("--learn")
+    assert "for them, or let --learn see more" in fourgate("doctor")
 
 
 def test_doctor_alone_checks_each_wired_entry_and_starts_none_that_came_with_a_project(rig, api):

@@ -20,7 +20,8 @@ def coverage_notes(
     coverage = Coverage.of(definitions, contract=contracted, learned=learned)
     share = f"{coverage.verified} of {coverage.writes} write tool(s) verified"
     if coverage.unverified:
-        mend = "Give --pack or --contracts for them, or --learn."
+        otherwise = "let --learn see more of their writes" if settings.learn else "--learn"
+        mend = f"Give --pack or --contracts for them, or {otherwise}."
         yield Note("WARN", f"{share}. Unverified: {', '.join(coverage.unverified)}", mend)
     else:
         yield Note("OK", share)

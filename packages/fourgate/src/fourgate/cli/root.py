@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import pkgutil
 from typing import Any
 
@@ -43,6 +44,8 @@ class Commands(click.Group):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta["has_separator"] = "--" in args  # click takes it out
+        if os.environ.get("NO_COLOR"):
+            ctx.color = False
         return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:

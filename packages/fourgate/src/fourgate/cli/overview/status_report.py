@@ -68,6 +68,8 @@ def _echo_coverage(standing: Standing) -> None:
         echo_row("verified", text if coverage.writes else "it has no write tool")
         if coverage.unverified:
             echo_row("unverified", _names(coverage.unverified), "yellow")
+        if standing.pack_obstacle:
+            echo_row("  first", f"{standing.pack_obstacle}.", "cyan")
         _echo_next(standing, "verify")
     elif not tools.faults:
         echo_row("verified", "not known until the client has started it")
@@ -76,12 +78,13 @@ def _echo_coverage(standing: Standing) -> None:
 
 
 def _echo_changes(tools: Tools) -> None:
-    if tools.held:
-        changes = (f"{title(each.tool)} ({', '.join(each.kinds)})" for each in tools.held)
-        echo_row("HELD", ", ".join(changes), "red")
+    alike: dict[str, list[Proposal]] = {}
+    for change in tools.held:
+        alike.setdefault(", ".join(change.kinds), []).append(change)
+    for kinds, changes in alike.items():
+        echo_row("HELD", f"{_titles(changes)} ({kinds})", "red")
     if tools.reworded:
-        titles = ", ".join(title(each.tool) for each in tools.reworded)
-        echo_row("to review", f"the new wording of {titles}")
+        echo_row("to review", f"the new wording of {_titles(tools.reworded)}")
     if tools.unapproved:
         echo_row("to review", f"the learned check of {_names(tools.unapproved)}")
 
@@ -136,6 +139,10 @@ def _echo_totals(standings: list[Standing]) -> None:
     }
     if due := [counted(number, noun) for noun, number in waiting.items() if number]:
         click.secho(f"Waiting for you: {' and '.join(due)}.", fg="red", bold=True)
+
+
+def _titles(changes: Iterable[Proposal]) -> str:
+    return ", ".join(title(change.tool) for change in changes)
 
 
 def _names(tools: Iterable[str]) -> str:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fourgate.cli.overview.guards import Guard, Tools, guards_of, tools_of
 from fourgate.cli.overview.history import History, StandingDoubt, is_recent
-from fourgate.cli.wiring import GuardedIndirectly, Server, Unfit, every_server, obstacles
+from fourgate.cli.wiring import GuardedIndirectly, Server, Unfit, every_server, obstacles, with_pack
 from fourgate.core import FourgateError, Status
 from fourgate.proxy.pins import PinStore
 from fourgate.report import LoggedCall
@@ -24,6 +24,7 @@ class Standing:
     server: Server | None = None  # None for a guard that no config is known to start
     guard: Guard | None = None
     obstacle: Unfit | None = None  # why `wire` would leave it alone
+    pack_obstacle: Unfit | None = None  # what to mend before `wire` can add the pack that fits
     tools: Tools = field(default_factory=Tools)
     checks: Counter[Status] = field(default_factory=Counter)
     failures: list[LoggedCall] = field(default_factory=list)  # recent or unseen, newest first
@@ -114,6 +115,10 @@ def _add_verification_advice(standing: Standing, guard: Guard, wire: str) -> Non
     packs = [] if guard.values("--pack") else packs_that_fit(guard.target, guard.server.folder)
     if packs:
         standing.next["verify"] = f"{wire} --pack {shlex.quote(packs[0])}"
+        try:
+            with_pack(guard.server, guard.launch, packs[0])
+        except Unfit as obstacle:
+            standing.pack_obstacle = obstacle
     elif "--learn" not in guard.launch.flags:
         standing.next["verify"] = f"{wire} --learn"
     else:

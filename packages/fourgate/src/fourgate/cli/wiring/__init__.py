@@ -7,7 +7,7 @@ from fourgate.cli.wiring.launch import FOURGATE, GuardedIndirectly, Launch
 from fourgate.cli.wiring.plan import obstacles
 from fourgate.cli.wiring.servers import Choice, Server, every_server
 from fourgate.cli.wiring.store import prune_backups
-from fourgate.cli.wiring.wishes import Wishes, pack_for_client
+from fourgate.cli.wiring.wishes import Wishes, pack_for_client, with_pack
 
 __all__ = [
     "FOURGATE",
@@ -24,4 +24,5 @@ __all__ = [
     "obstacles",
     "pack_for_client",
     "prune_backups",
+    "with_pack",
 ]

@@ -81,15 +81,19 @@ def _with_packs(server: Server, launch: Launch) -> tuple[Launch, list[str]]:
     words = [*map(server.filled_in, launch.server)] or [launch.url]
     notes = []
     for name in packs_that_fit(words, server.folder):
-        packs = [*launch.flags.get("--pack", []), pack_for_client(name)]
-        trial = Launch(launch.flags | {"--pack": packs}, launch.server)
         try:
-            entries.credentials(server, trial, trust_inputs=False)
+            launch = with_pack(server, launch, name, trust_inputs=False)
         except Unfit as reason:
             notes.append(f"a pack fits, but is left out: {reason}, and wire again.")
-        else:
-            launch = trial
     return launch, notes
+
+
+def with_pack(server: Server, launch: Launch, name: str, *, trust_inputs: bool = True) -> Launch:
+    """The launch with one more pack. Raises Unfit if the guard would not start with it."""
+    packs = [*launch.flags.get("--pack", []), pack_for_client(name)]
+    trial = Launch(launch.flags | {"--pack": packs}, launch.server)
+    entries.credentials(server, trial, trust_inputs=trust_inputs)
+    return trial
 
 
 def pack_for_client(name: str) -> str:
