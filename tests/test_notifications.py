@@ -39,7 +39,7 @@ def test_many_fails_in_many_guards_make_one_notification_with_no_value(rig, api,
 
 @pytest.mark.slow
 def test_each_cause_is_told_once_and_again_after_ten_minutes(rig, api, desktop):
-    hostile = "<a href='x'>@all $(id)\n*wipe*"
+    hostile = "<a/href='x'>@all$(id)*wipe*"  # with spaces it would be a sentence, and not be shown
     contracts = rig.protect(create=contract(api.url, token_env="UNSET_TOKEN"))
     entry = wired_rig(rig, *contracts) | {"env": {}}
     rig.serve([tool(), tool("edit")])
