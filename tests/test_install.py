@@ -29,7 +29,7 @@ IMPORT_EVERYTHING = """
 import importlib, pkgutil, sys
 package = importlib.import_module(sys.argv[1])
 for module in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
-    if not module.name.endswith(("__main__", *sys.argv[2:])):
+    if not (module.name.endswith("__main__") or module.name.startswith(tuple(sys.argv[2:]))):
         importlib.import_module(module.name)
 print(package.__file__)
 """
@@ -204,15 +204,17 @@ def test_verifier_works_alone_from_its_folder(venv, clone):
 @pytest.mark.parametrize("member", MEMBERS)
 def test_package_installs_alone_and_all_of_it_imports(venv, clone, member):
     venv.uv_install(clone / "packages" / member)
-    needs_an_extra = "fourgate.proxy._runtime.telemetry"
-    source = venv.run("python", "-c", IMPORT_EVERYTHING, member.replace("-", "."), needs_an_extra)
+    need_extras = [f"fourgate.verify._packs.{name}." for name in ("excel", "mongodb", "redis")]
+    need_extras.append("fourgate.proxy._runtime.telemetry")
+    source = venv.run("python", "-c", IMPORT_EVERYTHING, member.replace("-", "."), *need_extras)
     assert Path(source.strip()).is_relative_to(venv.home)
     assert "fourgate" not in venv.installed()
 
 
-def test_with_its_extra_all_of_the_proxy_imports(venv, clone):
-    venv.uv_install(f"{clone / 'packages/fourgate-proxy'}[otel]")
-    source = venv.run("python", "-c", IMPORT_EVERYTHING, "fourgate.proxy")
+@pytest.mark.parametrize(("name", "extras"), [("proxy", "otel"), ("verify", "excel,mongodb,redis")])
+def test_with_its_extras_all_of_a_package_imports(venv, clone, name, extras):
+    venv.uv_install(f"{clone}/packages/fourgate-{name}[{extras}]")
+    source = venv.run("python", "-c", IMPORT_EVERYTHING, f"fourgate.{name}")
     assert Path(source.strip()).is_relative_to(venv.home)
 
 

@@ -2,7 +2,7 @@
 
 from fourgate.core._files.atomic import write_atomically
 from fourgate.core._files.decimals import SpelledFloat, dumps_exactly, exact_float, loads_exactly
-from fourgate.core._files.json_files import MIB, parse_json, read_json
+from fourgate.core._files.json_files import MIB, parse_json, read_json, read_past
 from fourgate.core._files.models import (
     LocalPath,
     Name,
@@ -36,6 +36,7 @@ __all__ = [
     "one_line",
     "parse_json",
     "read_json",
+    "read_past",
     "validate_document",
     "visible",
     "write_atomically",

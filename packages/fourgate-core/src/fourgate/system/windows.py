@@ -8,25 +8,41 @@ from ctypes import wintypes
 
 assert sys.platform == "win32"  # so that mypy skips the rest elsewhere
 
-_APPEND_DATA, _READ_ATTRIBUTES, _SYNCHRONIZE = 0x4, 0x80, 0x100000
+_READ_DATA, _APPEND_DATA, _READ_ATTRIBUTES, _SYNCHRONIZE = 0x1, 0x4, 0x80, 0x100000
 _SHARE_ALL, _OPEN_ALWAYS = 0x7, 4
 _TERMINATE, _SET_QUOTA = 0x1, 0x100
 _CTRL_BREAK_EVENT = 1
+_EXCLUSIVE = 0x2
 
 _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
 for _function in (_kernel.CreateFileW, _kernel.CreateJobObjectW, _kernel.OpenProcess):
     _function.restype = wintypes.HANDLE
 
 
+class _Overlapped(ctypes.Structure):
+    """Windows' OVERLAPPED, which tells a lock where in the file it is."""
+
+    _fields_ = (
+        ("internal", ctypes.c_size_t * 2),
+        ("offset", wintypes.DWORD),
+        ("offset_high", wintypes.DWORD),
+        ("event", wintypes.HANDLE),
+    )
+
+
 def open_to_append(path: str) -> int:
     """A descriptor whose every write lands at the file's end. Raises OSError.
 
     With O_APPEND, Windows seeks and then writes, so two processes overwrite each other's lines.
+    Not every file system appends in one step either, so it holds a lock until it is closed.
     """
-    access = _APPEND_DATA | _READ_ATTRIBUTES | _SYNCHRONIZE
+    access = _READ_DATA | _APPEND_DATA | _READ_ATTRIBUTES | _SYNCHRONIZE
     handle = _kernel.CreateFileW(os.fspath(path), access, _SHARE_ALL, None, _OPEN_ALWAYS, 0, None)
     if handle == wintypes.HANDLE(-1).value:
         raise ctypes.WinError(ctypes.get_last_error())
+    # A byte far beyond the end, so that no reader is kept out. A device needs no lock.
+    far_away = _Overlapped(offset_high=0x7FFFFFFF)
+    _kernel.LockFileEx(wintypes.HANDLE(handle), _EXCLUSIVE, 0, 1, 0, ctypes.byref(far_away))
     return msvcrt.open_osfhandle(handle, os.O_NOINHERIT)
 
 

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,13 +13,20 @@ Json: TypeAlias = Any
 JsonObject: TypeAlias = dict[str, Any]
 
 MIB = 1024 * 1024
+_PIECE = 64 * 1024
+
+
+def read_past(path: Path, limit: int) -> bytes:
+    """A whole file, or a little more than `limit` bytes of it. Raises OSError."""
+    # In pieces, since one read sets aside all that it asks for, and Windows is slow to do that.
+    with path.open("rb") as file:
+        return b"".join(islice(iter(lambda: file.read(_PIECE), b""), limit // _PIECE + 1))
 
 
 def read_json(path: Path, *, limit: int = 4 * MIB) -> Json:
     """The document in a UTF-8, UTF-16 or UTF-32 file of at most `limit` bytes."""
     try:
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
+        data = read_past(path, limit)
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from error
     return parse_json(data, str(path), limit=limit)

@@ -17,7 +17,7 @@ from tomlkit.exceptions import TOMLKitError
 from fourgate.cli.wiring import jsonc
 from fourgate.cli.wiring.clients import CODEX, Unfit
 from fourgate.core import ConfigError, Json, JsonObject
-from fourgate.core.files import MIB
+from fourgate.core.files import MIB, read_past
 
 Keys: TypeAlias = tuple[str, ...]
 Span: TypeAlias = tuple[int, int]
@@ -225,8 +225,7 @@ def _read(path: Path, limit: int) -> bytes:
     try:
         if path.exists() and not path.is_file():
             raise ConfigError(f"{path}: not a regular file. Name a client's config file.")
-        with path.open("rb") as file:
-            data = file.read(limit + 1)
+        data = read_past(path, limit)
     except OSError as error:
         raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from error
     if len(data) > limit:
