@@ -139,9 +139,8 @@ def test_a_plugins_server_is_named_with_the_reason_and_its_file_is_not_touched(i
 def test_a_disabled_plugin_or_extension_brings_no_server(tmp_path):
     claude_plugin(NOTES, enabled=False)
     gemini_extension()
-    put(
-        "~/.gemini/extensions/extension-enablement.json", {"kit": {"overrides": [f"!{tmp_path}/*"]}}
-    )
+    rule = f"!{tmp_path.as_posix()}/*"  # Gemini CLI writes forward slashes on Windows too
+    put("~/.gemini/extensions/extension-enablement.json", {"kit": {"overrides": [rule]}})
     assert "no MCP server" in wire(status=2)
 
 
