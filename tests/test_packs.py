@@ -427,4 +427,6 @@ def test_doctor_finds_each_pack_ready_for_its_server(guarded, pack):
     server, env = guarded.server(pack)
     done = fourgate("doctor", "--pack", pack, "--log", guarded.log, "--", *server, **env)
     assert done.returncode == 0, done.stdout
-    assert "[WARN]" not in done.stdout or pack == "notion", done.stdout
+    warnings = [line.strip() for line in done.stdout.splitlines() if "[WARN]" in line]
+    kept_only_in_memory = "[WARN] 2 of 3 write tool(s) verified. Unverified: append_insight"
+    assert pack == "notion" or warnings == [kept_only_in_memory] * (pack == "sqlite"), done.stdout

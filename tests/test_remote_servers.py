@@ -149,7 +149,13 @@ def test_server_everything_is_guarded_with_its_progress_and_its_requests(rig, ap
         # It offers a tool more to a client that can be asked questions.
         guard = guard_at(rig, server.url, greet=False)
         greet(guard, sampling={}, elicitation={})
-        assert verdict_in(guard.call("trigger-elicitation-request"))["kind"] == "contract_drift"
+        call = guard.start_call("trigger-elicitation-request")
+        while (question := guard.receive()).get("method") != "elicitation/create":
+            pass
+        assert "Fourgate" in question["params"]["message"]  # the gate's question, not the server's
+        answer = {"jsonrpc": "2.0", "id": question["id"], "result": {"action": "decline"}}
+        guard.write(json.dumps(answer).encode() + b"\n")
+        assert verdict_in(guard.reply_to(call)["result"])["kind"] == "contract_drift"
     assert rig.outcomes() == [PASS, FAIL]
 
 

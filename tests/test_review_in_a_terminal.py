@@ -19,7 +19,9 @@ def test_an_upgrade_of_playwright_is_reviewed_and_then_shown_whole(rig, review):
         program = npm_bin(f"@playwright/mcp@{version}", "playwright-mcp").resolve()
         return rig.start(server=[str(conda_bin("nodejs=22", "node")), str(program)])
 
-    pinned = start("0.0.64").tools()
+    earlier = start("0.0.64")
+    pinned = earlier.tools()
+    earlier.close()
     guard = start("0.0.86")
     assert "browser_run_code_unsafe" not in {tool["name"] for tool in guard.tools()}
 

@@ -3,7 +3,7 @@
 import os
 import shutil
 import sys
-from importlib.metadata import requires
+from importlib.metadata import files, requires
 
 import pytest
 
@@ -11,12 +11,15 @@ from support.programs import pypi_bin, run
 from support.rig import ROOT
 
 
-def python_with(*packages):
+def python_with(scratch, *packages):
     """An interpreter with these packages, and the variables that give it this checkout's code."""
     folders = sorted((ROOT / "packages").iterdir())
     needs = {need for folder in folders for need in requires(folder.name) or ()}
     others = [need for need in needs if not need.startswith("fourgate") and "extra ==" not in need]
-    path = os.pathsep.join(str(folder / "src") for folder in folders)
+    # The types of read-back are found by the entry points of an installed fourgate-verify.
+    [points] = (each for each in files("fourgate-verify") if each.name == "entry_points.txt")
+    shutil.copytree(points.locate().parent, scratch / "metadata" / points.parent.name)
+    path = os.pathsep.join(map(str, [scratch / "metadata", *(each / "src" for each in folders)]))
     return pypi_bin([*others, *packages], "python"), os.environ | {"PYTHONPATH": path}
 
 
@@ -40,8 +43,8 @@ def test_the_sdk_example_catches_the_dropped_note(example):
 
 
 @pytest.mark.real
-def test_the_pydantic_ai_example_shows_the_model_the_dropped_note(example):
-    python, env = python_with("pydantic-ai-slim[mcp]==2.85.0")
+def test_the_pydantic_ai_example_shows_the_model_the_dropped_note(example, tmp_path):
+    python, env = python_with(tmp_path, "pydantic-ai-slim[mcp]==2.85.0")
     env |= {
         "OTEL_SDK_DISABLED": "true",
         "FASTMCP_CHECK_FOR_UPDATES": "off",
@@ -54,6 +57,6 @@ def test_the_pydantic_ai_example_shows_the_model_the_dropped_note(example):
 @pytest.mark.real
 @pytest.mark.parametrize("release", ["1.30.0", "2.0.1"])
 def test_wrap_behaves_the_same_on_an_earlier_sdk(release, tmp_path):
-    python, env = python_with(f"mcp=={release}", "hypothesis", "pytest", "pytest-timeout")
+    python, env = python_with(tmp_path, f"mcp=={release}", "hypothesis", "pytest", "pytest-timeout")
     flags = ["-q", "--tb=short", "-p", "no:cacheprovider", f"--basetemp={tmp_path / 'inner'}"]
     print(run(python, "-m", "pytest", *flags, "tests/test_wrap.py", cwd=ROOT, env=env))

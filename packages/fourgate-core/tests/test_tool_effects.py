@@ -190,3 +190,10 @@ def test_an_error_beside_anything_else_is_not_the_whole_reply():
     error = reply("Error: the thumbnail is missing")
     assert not is_error_as_success({"content": error["content"] + reply("Saved")["content"]}, {})
     assert not is_error_as_success(error | {"structuredContent": {"id": "p1"}}, {})
+
+
+def test_a_tool_that_runs_only_a_select_is_no_write_and_is_not_called_unasked():
+    select = {"name": "read_query", "description": "Execute a SELECT query on the database"}
+    assert not is_write(select) and not only_looks(select)
+    assert is_write(select | {"description": "Execute a SELECT query or INSERT rows"})
+    assert is_write(select | {"description": "Execute a SELECT, UPDATE or DELETE query"})

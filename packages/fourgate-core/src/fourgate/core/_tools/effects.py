@@ -185,6 +185,8 @@ def _summary(tool: JsonObject) -> list[str]:
         return ["whether", *words[2:]]  # to check a task, or to check in, is a write
     if words[:2] == ["run", "a"] and _LOOKS.intersection(words[2:3]):
         return words[2:]  # to run a find is to find
+    if words[:4] in (["run", "a", "select", "query"], ["execute", "a", "select", "query"]):
+        return words[3:]
     return [*map(_stem, words[:1]), *words[1:]]
 
 
