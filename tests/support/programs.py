@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 from uv import find_uv_bin
 
-CACHE = Path(__file__).resolve().parents[2] / ".tools" / "cache"
+CACHE = (Path(__file__).resolve().parents[2] / ".tools" / "cache").resolve()
 
 # Install scripts are where npm packages phone home, and no server under test needs one.
 NPM_FLAGS = ["--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"]
@@ -60,7 +60,8 @@ def pypi_bin(
         options = ["--no-sources", "--overrides", home / "overrides.txt", "--python", home]
         run(find_uv_bin(), "pip", "install", *options, *wanted)
 
-    key = ["pypi", python or sys.version, *wanted, *overrides]
+    # An environment's scripts name its folder, so one that has moved is installed again.
+    key = ["pypi", str(CACHE), python or sys.version, *wanted, *overrides]
     return venv_bin(_installed(key, install), binary)
 
 
