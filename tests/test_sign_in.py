@@ -125,6 +125,32 @@ def test_a_call_cancelled_in_mid_refresh_is_not_sent_and_the_token_is_kept(rig, 
     assert titles(hosted) == ["first", "B"]
 
 
+def test_a_call_with_the_new_token_stays_behind_one_whose_refusal_is_slow(rig, hosted, signed_in):
+    patient = "from fourgate.proxy._transports.http import call_order as c; c.REFUSAL_SECONDS = 600"
+    guard = guard_at(rig, hosted.url, patch=patient)
+    guard.call(title="first")
+    hosted.issuer.expire()
+    answer, may_refuse = hosted.answer, threading.Event()
+
+    def refuse_a_slowly(request):
+        reply = answer(request)
+        if reply.status == 401 and b'"A"' in request.body:
+            may_refuse.wait(PATIENCE)
+        return reply
+
+    hosted.answer = refuse_a_slowly
+    calls = [guard.start_call(title="A")]
+    eventually(lambda: "tools/call" in hosted.refusals)
+    guard.ask("ping")  # its refusal brings the new token
+    calls.append(guard.start_call(title="B"))
+    for _ in range(3):
+        guard.ask("ping")
+    assert titles(hosted) == ["first"]
+    may_refuse.set()
+    assert {guard.receive()["id"] for _ in calls} == {*calls}
+    assert sorted(titles(hosted)) == ["A", "B", "first"]
+
+
 def test_calls_that_are_refused_together_are_each_carried_out_once(rig, hosted, signed_in):
     guard = guard_at(rig, hosted.url)
     guard.call(title="first")

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-from support.rig import PATIENCE, ROOT, Guard, read_lines
+from support.rig import PATIENCE, ROOT, read_lines
 
 BRIDGE = ROOT / "fixtures" / "servers" / "http_bridge.py"
 
@@ -49,10 +49,6 @@ def guard_command(rig, url, *flags):
     return command[: command.index("--")]
 
 
-def guard_at(rig, url, *flags, greet=True, stateless=False, env=None):
+def guard_at(rig, url, *flags, greet=True, stateless=False, env=None, patch=None):
     """As `rig.start`, for a URL."""
-    guard = Guard(guard_command(rig, url, *flags), rig.folder, stateless, env)
-    rig.guards.append(guard)
-    if greet:
-        guard.greeting = guard.greet()
-    return guard
+    return rig.launch(guard_command(rig, url, *flags), greet, stateless, env, patch)

@@ -97,8 +97,10 @@ class Rig:
         return [*FOURGATE, "guard", *map(str, [*own, *flags]), "--", *(server or self.server)]
 
     def start(self, *flags, server=None, greet=True, stateless=False, env=None, patch=None):
+        return self.launch(self.command(*flags, server=server), greet, stateless, env, patch)
+
+    def launch(self, command, greet, stateless, env, patch):
         """`patch` is code that runs in the guard's process first, to change its modules."""
-        command = self.command(*flags, server=server)
         if patch:
             program = f"{patch}\nfrom fourgate.__main__ import run; run()"
             command = [sys.executable, "-c", program, *command[len(FOURGATE) :]]

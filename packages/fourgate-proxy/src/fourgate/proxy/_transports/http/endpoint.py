@@ -116,6 +116,8 @@ class Endpoint:
                 lost_session = SESSION_HEADER in headers and failure.says_session_is_gone
                 if lost_session or not failure.is_about_the_token or new_tokens == MAX_NEW_TOKENS:
                     raise
+                if stream.place:
+                    stream.place.refused()
                 if await self._replace_token(token, failure, may_refresh, may_ask):
                     may_refresh = False
 
@@ -153,6 +155,7 @@ class Endpoint:
             sent.update({b"Last-Event-ID": stream.events.last_id})
         options: dict[str, object] = {"timeout": {"connect": CONNECT_SECONDS}}
         if stream.place:
+            stream.place.will_carry(token)
             options["trace"] = stream.place.trace
         try:
             for _ in range(1 if is_call else 1 + MAX_REDIRECTS):
@@ -164,7 +167,7 @@ class Endpoint:
                         continue
                     if not response.is_success:
                         raise failure_of(response, await read_body(response, MIB))
-                    self._note_accepted(token)
+                    self._note_accepted(token, stream)
                     async with aclosing(self._read(response, stream)) as frames:
                         async for frame in frames:
                             yield frame
@@ -173,7 +176,9 @@ class Endpoint:
             raise _failure_from(error) from None
         raise Failure("the server redirected the request", refused=True)
 
-    def _note_accepted(self, token: str | None) -> None:
+    def _note_accepted(self, token: str | None, stream: Stream) -> None:
+        if stream.place:
+            stream.place.leave()
         if self._account and token and token != self._accepted_token:
             self._accepted_token = token
             self._account.note_accepted()
