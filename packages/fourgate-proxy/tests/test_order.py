@@ -7,7 +7,7 @@ import pytest
 from fourgate.core import ConfigError, Failed, Passed, Reason
 from fourgate.proxy import Posture, Settings
 from fourgate.proxy._relay.actions import Locate, LockResources, UsePins
-from fourgate.proxy._relay.outcome.rivals import _Write
+from fourgate.proxy._relay.outcome import rivals
 from fourgate.proxy._relay.outcome.states import Call
 from support.desk import REPEATABLE, Desk, call, cancel, reply, request, success
 from support.rig import tool, verdict_in
@@ -180,6 +180,33 @@ def test_a_write_with_no_contract_explains_a_fail_only_if_it_names_the_record(
     assert desk.reasons == [reason]
 
 
+@pytest.mark.parametrize("loser", [0, 1])
+def test_of_two_overwrites_that_a_server_has_at_once_either_may_lose(tmp_path, loser):
+    desk = Desk(tmp_path, "shadow", **BY_KEY, resources=["{key}"]).listed()
+    desk.client(write(1), write(2))
+    desk.server(success(1), success(2))
+    desk.verdict(DIFFERS, index=loser)
+    assert desk.reasons == ["calls_overlapped"]
+
+
+@pytest.mark.parametrize(
+    ("room", "rival", "reason"),
+    [(400, "a", "calls_overlapped"), (400, "b", "record_missing"), (100, "a", "calls_overlapped")],
+)
+def test_a_rival_still_counts_after_a_flood_of_other_writes(
+    tmp_path, monkeypatch, room, rival, reason
+):
+    monkeypatch.setattr(rivals, "MAX_ENDED_WRITES", room)
+    desk = Desk(tmp_path, "shadow", **BY_KEY).listed(tools=[REPEATABLE, tool("remove")])
+    desk.client(write("mine"))
+    desk.server(success("mine"))
+    for number, key in enumerate([rival, *range(300)]):
+        desk.client(call(number, "remove", {"key": key}))
+        desk.server(success(number))
+    desk.verdict(Failed(Reason.RECORD_MISSING))
+    assert desk.reasons == [reason]
+
+
 def test_finished_calls_are_let_go_although_a_timer_runs_and_another_call_is_open(tmp_path):
     desk = Desk(tmp_path, resources=["all"]).listed(tools=[REPEATABLE, tool("get")])
     desk.client(call("slow", "get"))
@@ -188,6 +215,6 @@ def test_finished_calls_are_let_go_although_a_timer_runs_and_another_call_is_ope
         desk.server(success(number))
         desk.verdict(Passed())
     gc.collect()
-    kept = [each for each in gc.get_objects() if type(each) in (Call, _Write)]
+    kept = [each for each in gc.get_objects() if type(each) in (Call, rivals._Write)]
     assert desk.reasons == ["postcondition_satisfied"] * 3
     assert not any(each.arguments == {"title": "let go"} for each in kept)

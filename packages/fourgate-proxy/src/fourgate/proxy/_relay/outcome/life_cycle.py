@@ -44,7 +44,8 @@ class LifeCycle:
         self._state, self._contracts = state, settings.contracts
         self._enforce = settings.mode == "enforce"
         self._turns, self._retries = Turns(state, enforce=self._enforce), Retries(state)
-        self._unfinished, self._history, self._rivals = Unfinished(), History(), Rivals()
+        self._unfinished, self._history = Unfinished(), History()
+        self._rivals = Rivals(state.next_moment)
         self._watches = Watches(state, enabled=settings.learn)
         self._reporter = Reporter(state, settings)
         self._queue = SendQueue(
@@ -197,7 +198,7 @@ class LifeCycle:
         call.response, call.answered_at = dict(reply.response), self._state.clock()
         result = reply.response.get("result")
         self._watches.leave(call)
-        self._rivals.answered(call, self._state.next_moment())
+        self._rivals.answered(call)
         is_error = call.writes and self._is_error_in_disguise(call, result)
         is_success = isinstance(result, dict) and not is_error_reply(reply.response)
         if call.watch and is_success and not is_error:
