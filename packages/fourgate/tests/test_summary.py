@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -99,3 +100,8 @@ def test_each_key_of_0_3_0s_json_has_the_same_value(old_log):
     ours = json.loads(summary(old_log, "--json").stdout)
     assert len(theirs) == 11
     assert {key: ours[key] for key in theirs} == theirs
+
+
+def test_help_lists_every_command_under_the_name_that_runs_it():
+    listed = re.findall(r"(?m)^  ([a-z]+)  ", CliRunner().invoke(main, ["--help"]).output)
+    assert sorted(listed) == main.list_commands(None)

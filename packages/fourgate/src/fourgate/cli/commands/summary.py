@@ -18,7 +18,7 @@ from fourgate.report import Summary, summarize, with_rotated, write_summary_page
 from fourgate.system import state_dir
 
 
-@click.command()
+@click.command("summary")
 @click.argument("logs", metavar="[LOG]...", nargs=-1, type=click.Path(path_type=Path))
 @click.option(
     "--out",
