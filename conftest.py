@@ -72,3 +72,20 @@ def api():
 def rig(tmp_path):
     with Rig(tmp_path) as fresh:
         yield fresh
+
+
+@pytest.fixture
+def own_home(tmp_path, monkeypatch):
+    """An empty home and project folder. Imported late, since not every package has the CLI."""
+    from support.configs import move_home
+
+    move_home(tmp_path, monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    """The address of a PostgreSQL server."""
+    from support.postgres import running_postgres
+
+    with running_postgres() as address:
+        yield address

@@ -17,17 +17,14 @@ from fourgate.core.redaction import Redactor
 from fourgate.proxy.monitoring import CallEvidence, EvidenceStore, _evidence, _excerpts
 from fourgate.system import state_dir
 from support.api import Reply
-from support.configs import fourgate, move_home, start, wired_rig
+from support.configs import fourgate, start, wired_rig
 from support.programs import conda_bin, pypi_bin
 from support.rig import contract, tool, verdict_in
 from support.stores import backend, free_port
 
 TOKEN = {"READ_TOKEN": "planted-read-token"}
 
-
-@pytest.fixture(autouse=True)
-def _own_home(tmp_path, monkeypatch):
-    move_home(tmp_path, monkeypatch)
+pytestmark = pytest.mark.usefixtures("own_home")
 
 
 @pytest.fixture

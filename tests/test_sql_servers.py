@@ -8,7 +8,7 @@ import pytest
 
 from support.commands import fourgate
 from support.pack_coverage import assert_pack_accounts_for
-from support.postgres import PASSWORD, running_postgres
+from support.postgres import PASSWORD
 from support.programs import pypi_bin
 from support.rig import eventually, read_lines
 from support.sql import TOOLS, postgres_database, sqlite_database
@@ -20,12 +20,6 @@ pytestmark = pytest.mark.real
 LOST = "fail state_unchanged"
 NO_MATCH = "fail nothing_to_change"
 NO_CHANGE = "unknown no_change_expected"
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with running_postgres() as address:
-        yield address
 
 
 @pytest.fixture

@@ -27,13 +27,30 @@ class Reply:
     delay: float = 0  # seconds
 
 
-class Api(ThreadingHTTPServer):
+class LoopbackServer(ThreadingHTTPServer):
+    """Serves on a free port for as long as it is entered. `closing` wakes a handler that waits."""
+
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.closing = threading.Event()
+
+    def __enter__(self):
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.closing.set()
+        self.shutdown()
+        self.server_close()
+
+
+class Api(LoopbackServer):
     """Serves `records` by path, and 404 for the rest. Assign to `answer` to reply otherwise."""
 
     request_queue_size = 1024
 
     def __init__(self, tls=None):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         if tls:
             self.socket = tls.wrap_socket(
                 self.socket, server_side=True, do_handshake_on_connect=False
@@ -42,21 +59,11 @@ class Api(ThreadingHTTPServer):
         self.records = {}
         self.requests = []
         self.connections = 0
-        self.closing = threading.Event()
 
     def answer(self, request):
         if request.path in self.records:
             return Reply(200, self.records[request.path])
         return Reply(404, {"message": "not found"})
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *exc_info):
-        self.closing.set()
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

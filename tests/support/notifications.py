@@ -1,9 +1,10 @@
 """Where notifications arrive in tests: a receiver on loopback, and a stand-in for the desktop."""
 
 import json
-import threading
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from support.api import LoopbackServer
 
 
 class Desktop:
@@ -21,31 +22,21 @@ class Desktop:
         return self._notes.read_text("utf-8").split("\0")[:-1] if self._notes.exists() else []
 
 
-class Receiver(ThreadingHTTPServer):
-    """Takes what Apprise sends to `url`. While it is `dead`, it answers nothing."""
+class Receiver(LoopbackServer):
+    """Takes what Apprise sends to `url`. One that is `dead` answers nothing."""
 
     def __init__(self, dead=False):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(_Handler)
         self.url = f"json://127.0.0.1:{self.server_port}/planted-hook"
-        self.received, self.alive = [], threading.Event()
-        if not dead:
-            self.alive.set()
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.alive.set()
-        self.shutdown()
-        self.server_close()
+        self.received, self.dead = [], dead
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.received.append(f"{body['title']} {body['message']}")
-        self.server.alive.wait()
+        if self.server.dead:
+            self.server.closing.wait()
         with suppress(OSError):  # the sender may have given up
             self.send_response(200)
             self.end_headers()

@@ -10,7 +10,6 @@ import pytest
 
 from fourgate.core.readbacks import Overlap
 from fourgate.verify import load_pack
-from support.postgres import running_postgres
 from support.sql import SUCCESS, TOOLS, postgres_database, sqlite_database
 from support.sql_statements import SCHEMA, Statements
 from support.stores import PASS, checked
@@ -27,12 +26,6 @@ INSERT INTO t VALUES (1, 'a', 10), (2, 'b', 20);
 CREATE TABLE loose (v text, n integer);
 INSERT INTO loose VALUES ('a', 1), ('a', 1), (NULL, 2);
 """
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with running_postgres() as address:
-        yield address
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import pytest
 
 from fourgate.core.readbacks import Doubt
 from fourgate.verify._packs.sql.script import only_reads, parse_script
-from support.postgres import running_postgres
 from support.sql import TOOLS, postgres_database, sqlite_database
 
 LONG_NAME = "n" * 63
@@ -52,12 +51,6 @@ CALLS = [
     "cardinality('{1}'::_watched)",
     "(json_populate_record(NULL::typed, '{\"ws\": [1]}')).n",
 ]
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with running_postgres() as address:
-        yield address
 
 
 def with_an_effect(db, statements):

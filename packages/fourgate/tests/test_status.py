@@ -19,7 +19,6 @@ from support.configs import (
     config,
     flag,
     fourgate,
-    move_home,
     put,
     servers,
     start,
@@ -31,10 +30,7 @@ from support.rig import contract, tool
 
 TOOLS = [tool("create"), tool("hset"), tool("get_plan", description="Gets a plan."), tool("purge")]
 
-
-@pytest.fixture(autouse=True)
-def _own_home(tmp_path, monkeypatch):
-    move_home(tmp_path, monkeypatch)
+pytestmark = pytest.mark.usefixtures("own_home")
 
 
 def pin(label, tools):

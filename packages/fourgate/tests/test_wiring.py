@@ -22,7 +22,6 @@ from support.configs import (
     edit,
     flag,
     fourgate,
-    move_home,
     sample,
     servers,
     unwire,
@@ -47,15 +46,7 @@ PASSED = {
 }
 both_formats = pytest.mark.parametrize("place", [CURSOR, CODEX])
 
-
-@pytest.fixture(autouse=True)
-def _own_home(tmp_path, monkeypatch):
-    move_home(tmp_path, monkeypatch)
-
-
-@pytest.fixture
-def contracts(rig):
-    return rig.protect(create=contract("https://api.example.com", token_env="READ_TOKEN"))
+pytestmark = pytest.mark.usefixtures("own_home")
 
 
 @pytest.mark.parametrize("place", PASSED)

@@ -7,15 +7,12 @@ from pathlib import Path
 import pytest
 
 from fourgate.cli.wiring import jsonc
-from support.configs import CODEX, URL, config, fourgate, move_home, put, servers, unwire, wire
+from support.configs import CODEX, URL, config, fourgate, put, servers, unwire, wire
 
 NOTES = {"command": "notes-server", "args": ["--token=planted"]}
 USER_CODEX = "~/.codex/config.toml"
 
-
-@pytest.fixture(autouse=True)
-def _own_home(tmp_path, monkeypatch):
-    move_home(tmp_path, monkeypatch)
+pytestmark = pytest.mark.usefixtures("own_home")
 
 
 def is_wired(path):

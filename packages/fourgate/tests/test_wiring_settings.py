@@ -18,7 +18,6 @@ from support.configs import (
     edit,
     flag,
     fourgate,
-    move_home,
     sample,
     servers,
     start,
@@ -31,15 +30,7 @@ from support.rig import contract
 PASSING_VERIFIER = "import json; print(json.dumps({'status': 'pass'}))"
 MEMORY = {"command": "npx", "args": ["-y", "@modelcontextprotocol/server-memory@2026.8.31"]}
 
-
-@pytest.fixture(autouse=True)
-def _own_home(tmp_path, monkeypatch):
-    move_home(tmp_path, monkeypatch)
-
-
-@pytest.fixture
-def contracts(rig):
-    return rig.protect(create=contract("https://api.example.com", token_env="READ_TOKEN"))
+pytestmark = pytest.mark.usefixtures("own_home")
 
 
 @pytest.fixture

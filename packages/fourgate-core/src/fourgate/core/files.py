@@ -2,7 +2,7 @@
 
 from fourgate.core._files.atomic import write_atomically
 from fourgate.core._files.decimals import SpelledFloat, dumps_exactly, exact_float, loads_exactly
-from fourgate.core._files.json_files import MIB, parse_json, read_json, read_past
+from fourgate.core._files.json_files import parse_json, read_json
 from fourgate.core._files.models import (
     LocalPath,
     Name,
@@ -14,6 +14,7 @@ from fourgate.core._files.models import (
     nearest,
     validate_document,
 )
+from fourgate.core._files.reading import MIB, lines_within, read_errors, read_file, too_large
 from fourgate.core._files.text import one_line, visible
 from fourgate.core._readbacks.urls import check_url, is_loopback
 
@@ -30,13 +31,16 @@ __all__ = [
     "exact_float",
     "fault",
     "is_loopback",
+    "lines_within",
     "load_document",
     "loads_exactly",
     "nearest",
     "one_line",
     "parse_json",
+    "read_errors",
+    "read_file",
     "read_json",
-    "read_past",
+    "too_large",
     "validate_document",
     "visible",
     "write_atomically",

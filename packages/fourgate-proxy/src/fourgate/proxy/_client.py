@@ -103,11 +103,11 @@ class Session:
             if pages.ended:
                 return pages.tools
 
-    async def _greet(self, version: str | None, timeout: float) -> None:
+    async def _greet(self, version: str | None) -> None:
         probe = None if version else self._send(_STATELESS, "server/discover", {})
         if probe:
             # Silence may be an older server ignoring the probe, or a slow start: ask both ways.
-            await asyncio.wait([probe], timeout=min(PROBE_SECONDS, timeout))
+            await asyncio.wait([probe], timeout=PROBE_SECONDS)
             if self._adopt_stateless(probe):
                 return
         params = {
@@ -115,7 +115,7 @@ class Session:
             "capabilities": {},
             "clientInfo": _CLIENT,
         }
-        response = await self.request("initialize", params, timeout)
+        response = await self.request("initialize", params, START_SECONDS)
         if result := object_at(response, "result"):
             self.greeting, self.protocol_version = result, str(result.get("protocolVersion"))
             self._upstream.send(encode(mcp.notification("notifications/initialized")))
@@ -211,7 +211,6 @@ async def connect(
     *,
     withheld: Collection[str] = (),
     handshake_version: str | None = None,
-    start_timeout: float = START_SECONDS,
 ) -> AsyncIterator[Session]:
     """Start a server and greet it: with server/discover, or else with initialize.
 
@@ -221,14 +220,14 @@ async def connect(
     session = Session(target, withheld)
     try:
         try:
-            await session._greet(handshake_version, start_timeout)
+            await session._greet(handshake_version)
         except ServerEnded:
             if handshake_version:
                 raise
             # Some older servers exit on a method that they do not know.
             await session._close()
             session = Session(target, withheld)
-            await session._greet(mcp.HANDSHAKE_VERSION, start_timeout)
+            await session._greet(mcp.HANDSHAKE_VERSION)
         yield session
     finally:
         await session._close()

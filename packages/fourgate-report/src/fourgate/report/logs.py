@@ -15,8 +15,9 @@ from itertools import count, takewhile
 from pathlib import Path
 from typing import TypeAlias, get_args
 
-from fourgate.core import FourgateError, Json, Status
+from fourgate.core import Json, Status
 from fourgate.core.drift import Decision
+from fourgate.core.files import lines_within, read_errors
 from fourgate.core.records import Hint as HintKind
 
 MAX_LINE = 64 * 1024
@@ -80,28 +81,23 @@ def read_logs(paths: Iterable[Path]) -> Iterator[Line]:
     """What each line holds. Blank lines give nothing, and a file named twice is read once."""
     seen = set()
     for path in paths:
-        try:
-            with path.open("rb") as file:
-                stat = os.fstat(file.fileno())
-                identity = (stat.st_dev, stat.st_ino) if stat.st_ino else path
-                if identity not in seen:
-                    seen.add(identity)
-                    yield from _read(file)
-        except OSError as error:
-            raise FourgateError(f"{path}: cannot be read: {error.strerror}.") from error
+        with read_errors(path), path.open("rb") as file:
+            stat = os.fstat(file.fileno())
+            identity = (stat.st_dev, stat.st_ino) if stat.st_ino else path
+            if identity not in seen:
+                seen.add(identity)
+                yield from _read(file)
 
 
 def _read(file: io.BufferedReader) -> Iterator[Line]:
     encoding = json.detect_encoding(file.peek(4))
     with io.TextIOWrapper(file, encoding, errors="replace") as text:
-        while line := text.readline(MAX_LINE + 1):
-            if len(line) > MAX_LINE and not line.endswith("\n"):
-                while line and not line.endswith("\n"):
-                    line = text.readline(MAX_LINE)
+        for line in lines_within(text, MAX_LINE):
+            if line is None:
                 yield Unused.SKIPPED
             # Logs that were joined into one file keep a BOM at each seam.
-            elif line := line.lstrip("\ufeff").strip():
-                yield parse_line(line)
+            elif stripped := line.lstrip("\ufeff").strip():
+                yield parse_line(stripped)
 
 
 def parse_line(line: str) -> Line:

@@ -8,7 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from fourgate.core import FourgateError, Status
+from fourgate.core import Status
+from fourgate.core.files import read_errors
 from fourgate.report.logs import MAX_LINE, UNNAMED, Entry, Verdict, parse_line, with_rotated
 
 MAX_VERDICTS = 500
@@ -67,15 +68,12 @@ def _calls_in(block: bytes, sign: bytes) -> Iterator[LoggedCall]:
 def _blocks_backwards(log: Path) -> Iterator[bytes]:
     """Runs of whole lines, each with its newline, from the log's end to its start."""
     for path in with_rotated(log):
-        try:
-            # A guard may rotate the log meanwhile.
-            with suppress(FileNotFoundError), path.open("rb") as file:
-                cut_off = b"\n"
-                for start in reversed(range(0, os.fstat(file.fileno()).st_size, BLOCK_BYTES)):
-                    file.seek(start)
-                    block = file.read(BLOCK_BYTES) + cut_off
-                    whole = block.find(b"\n") + 1 if start else 0
-                    cut_off = block[:whole][-MAX_LINE:]
-                    yield block[whole:]
-        except OSError as error:
-            raise FourgateError(f"{path}: cannot be read: {error.strerror}.") from error
+        # A guard may rotate the log meanwhile.
+        with read_errors(path), suppress(FileNotFoundError), path.open("rb") as file:
+            cut_off = b"\n"
+            for start in reversed(range(0, os.fstat(file.fileno()).st_size, BLOCK_BYTES)):
+                file.seek(start)
+                block = file.read(BLOCK_BYTES) + cut_off
+                whole = block.find(b"\n") + 1 if start else 0
+                cut_off = block[:whole][-MAX_LINE:]
+                yield block[whole:]

@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from fourgate.core._contracts.templates import map_texts
 from fourgate.core._files.errors import ConfigError
 from fourgate.core._files.json_files import Json, JsonObject
 from fourgate.core._files.models import Name, Spec, Variable, fault, nearest
@@ -116,11 +117,8 @@ def _filled(part: Json, settings: Mapping[str, Json]) -> Json:
             raise ConfigError(f'"{name}" is not a setting. {nearest(name, [*settings])}')
         return settings[name]
 
-    if isinstance(part, dict):
-        return {key: _filled(member, settings) for key, member in part.items()}
-    if isinstance(part, list):
-        return [_filled(member, settings) for member in part]
-    if not isinstance(part, str):
-        return part
-    whole = _SETTING.fullmatch(part)
-    return value(whole[1]) if whole else _SETTING.sub(lambda m: str(value(m[1])), part)
+    def filled(text: str) -> Json:
+        whole = _SETTING.fullmatch(text)
+        return value(whole[1]) if whole else _SETTING.sub(lambda m: str(value(m[1])), text)
+
+    return map_texts(part, filled)

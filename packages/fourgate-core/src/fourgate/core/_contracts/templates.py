@@ -1,7 +1,7 @@
 """Templates: JSON in which {name} stands for an extracted value."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 
 from fourgate.core._files.json_files import Json
@@ -20,17 +20,23 @@ def names_in(template: Json) -> Iterator[str]:
             yield from names_in(member)
 
 
+def map_texts(template: Json, change: Callable[[str], Json]) -> Json:
+    """A copy in which each string, other than a key, is what `change` makes of it."""
+    if isinstance(template, dict):
+        return {key: map_texts(member, change) for key, member in template.items()}
+    if isinstance(template, list):
+        return [map_texts(member, change) for member in template]
+    return change(template) if isinstance(template, str) else template
+
+
 def fill(template: Json, values: Mapping[str, Json]) -> Json:
     """A string that is only "{name}" becomes the value itself, whatever its type."""
-    if isinstance(template, dict):
-        return {key: fill(member, values) for key, member in template.items()}
-    if isinstance(template, list):
-        return [fill(member, values) for member in template]
-    if not isinstance(template, str):
-        return template
-    if (alone := TEMPLATE_NAME.fullmatch(template)) and alone[1] in values:
-        return values[alone[1]]
-    return fill_text(template, values)
+
+    def filled(text: str) -> Json:
+        alone = TEMPLATE_NAME.fullmatch(text)
+        return values[alone[1]] if alone and alone[1] in values else fill_text(text, values)
+
+    return map_texts(template, filled)
 
 
 def fill_text(template: str, values: Mapping[str, Json]) -> str:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fourgate.core._files.errors import ConfigError
-from fourgate.core._files.json_files import MIB, Json, JsonObject, read_json
+from fourgate.core._files.json_files import Json, JsonObject, read_json
+from fourgate.core._files.reading import MIB
 from fourgate.core.drift._json_values import spelled
 
 MAX_LISTING_BYTES = 64 * MIB

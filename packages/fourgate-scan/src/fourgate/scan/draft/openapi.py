@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 import yaml
 
 from fourgate.core import ConfigError, Json, JsonObject, look_up
-from fourgate.core.files import MIB, check_url, read_json
+from fourgate.core.files import MIB, check_url, read_file, read_json
 from fourgate.core.tools import branches, names_a_change
 from fourgate.scan.draft.names import words
 from fourgate.scan.draft.routes import SLOT
@@ -83,10 +83,6 @@ def _listed(value: Json) -> list[Json]:
 
 def _read_yaml(path: Path) -> Json:
     try:
-        if path.stat().st_size > MAX_FILE:
-            raise ConfigError(f"{path}: larger than the limit of {MAX_FILE // MIB} MiB.")
-        return yaml.safe_load(path.read_bytes())
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from error
+        return yaml.safe_load(read_file(path, MAX_FILE))
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise ConfigError(f"{path}: not valid YAML: {' '.join(str(error).split())}.") from error

@@ -17,7 +17,7 @@ from tomlkit.exceptions import TOMLKitError
 from fourgate.cli.wiring import jsonc
 from fourgate.cli.wiring.clients import CODEX, Unfit
 from fourgate.core import ConfigError, Json, JsonObject
-from fourgate.core.files import MIB, read_past
+from fourgate.core.files import MIB, read_errors, read_file
 
 Keys: TypeAlias = tuple[str, ...]
 Span: TypeAlias = tuple[int, int]
@@ -38,16 +38,12 @@ class Document(ABC):
         if self._encoding in ("utf-16", "utf-32"):
             self._encoding += "-le" if self.data.startswith(b"\xff") else "-be"
         try:
-            text = self.data.decode(self._encoding)
-            self._bom = BOM if text.startswith(BOM) else ""
-            self._newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
-            self._source = text.removeprefix(BOM).replace(self._newline, "\n")
-            self.value = self._parse()
-        except UnicodeDecodeError as error:
-            fault = f"byte {error.start} is not valid {error.encoding}"
-            raise ConfigError(f"{path}: {fault}. Save the file as UTF-8.") from error
-        except RecursionError as error:
-            raise ConfigError(f"{path}: nested too deeply.") from error
+            with read_errors(path):
+                text = self.data.decode(self._encoding)
+                self._bom = BOM if text.startswith(BOM) else ""
+                self._newline = "\r\n" if text.count("\r\n") == text.count("\n") > 0 else "\n"
+                self._source = text.removeprefix(BOM).replace(self._newline, "\n")
+                self.value = self._parse()
         except ValueError as error:
             raise ConfigError(f"{path}: not valid {self.FORMAT}: {error}.") from error
         if not isinstance(self.value, dict):
@@ -222,15 +218,10 @@ def load(path: Path) -> Document:
 
 
 def _read(path: Path, limit: int) -> bytes:
-    try:
+    with read_errors(path):
         if path.exists() and not path.is_file():
             raise ConfigError(f"{path}: not a regular file. Name a client's config file.")
-        data = read_past(path, limit)
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from error
-    if len(data) > limit:
-        raise ConfigError(f"{path}: larger than the limit of {limit / MIB:g} MiB.")
-    return data
+    return read_file(path, limit)
 
 
 def objects_in(value: Json) -> list[tuple[str, JsonObject]]:

@@ -18,7 +18,7 @@ from pydantic import model_validator
 from fourgate.cli.wiring.documents import Document
 from fourgate.cli.wiring.spelling import Edits
 from fourgate.core import ConfigError, FourgateError, JsonObject
-from fourgate.core.files import Spec, load_document, write_atomically
+from fourgate.core.files import Spec, load_document, read_errors, write_atomically
 from fourgate.system import state_dir
 
 BACKUPS_KEPT = 3  # of each config
@@ -68,10 +68,8 @@ def all_receipts() -> dict[str, Receipt]:
 def check_writable(document: Document) -> None:
     """Raise unless the file may be written, and is still what the preview was made from."""
     path = document.path
-    try:
+    with read_errors(path):
         unchanged = path.read_bytes() == document.data
-    except OSError as error:
-        raise FourgateError(f"{path}: cannot be read: {error.strerror}.") from error
     if not unchanged:
         raise FourgateError(
             f"{path}: changed since the preview, and was not written. Close the client, "
