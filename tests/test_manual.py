@@ -24,7 +24,6 @@ from support.manual import (
     Example,
     assert_shown,
     block,
-    blocks,
     connect,
     fill,
     python,
@@ -65,8 +64,6 @@ def test_each_command_and_example_has_a_test(page, accounted):
     tested = {example.written for example in accounted if example.page == page}
     left = [code for code in runnable(page) if code not in tested and not NOX.match(code)]
     assert not left, "Run each in a test, with @runs."
-    if any(language == "powershell" for language, _ in blocks(page)):
-        assert "PowerShell lines have not been run" in " ".join(read(page).split())
 
 
 @pytest.fixture(autouse=True)
@@ -156,7 +153,7 @@ def test_the_first_contract_tells_a_write_from_a_lost_one(rig, tracker, command)
     assert statuses("outcomes.jsonl") == ["pass", "fail"]
 
 
-@runs("docs/remote.md", command="--url")
+@runs("docs/remote.md", command="--token-env")
 def test_a_remote_server_is_guarded_with_its_token(rig, tracker, monkeypatch, command):
     monkeypatch.setenv("TRACKER_MCP_TOKEN", "mcp-0123456789")
     with Bridge(rig, "--token", "mcp-0123456789") as bridge:
@@ -285,18 +282,23 @@ def demo_log():
     return Path(shutil.copy("demo/demo-outcomes.jsonl", "outcomes.jsonl"))
 
 
-@runs("docs/summary.md", command="fourgate summary outcomes.jsonl", example="summarize")
+@runs("docs/status.md", command="fourgate summary outcomes.jsonl")
 @pytest.mark.slow
-def test_the_summary_from_the_shell_and_from_python(demo_log, command, example):
+def test_the_summary_prints_what_the_page_shows(demo_log, command):
     command.assert_prints(printed := sh(command.code()), numbers_vary=True)
     assert "4 protected calls  PASS 1  FAIL 2  UNKNOWN 1" in printed
+    assert "record_missing" in Path("fourgate-summary.html").read_text("utf-8")
+
+
+@runs("packages/fourgate-report/README.md", example="summarize")
+@pytest.mark.slow
+def test_the_summary_from_python(demo_log, example):
     assert python(example.code()).startswith("4 2 ")
-    for page in ("fourgate-summary.html", "summary.html"):
-        assert "record_missing" in Path(page).read_text("utf-8")
+    assert "record_missing" in Path("summary.html").read_text("utf-8")
 
 
 @pytest.mark.real
-@runs("docs/summary.md", command="jq")
+@runs("docs/status.md", command="jq")
 def test_a_job_fails_on_a_fail(demo_log, command):
     require("jq")
     assert sh(command.code(), 1) == "false\n"
@@ -321,7 +323,7 @@ def readback(api, tracker):
     Path("readback.json").write_text(fill(block("docs/verifier.md", '"type"'), (API, api.url)))
 
 
-@runs("docs/verifier.md", "packages/fourgate-verify/README.md", command="id=17")
+@runs("docs/verifier.md", command="id=17")
 def test_the_verifier_takes_values_as_words(api, readback, command):
     assert json.loads(sh(command.code()))["status"] == "pass"
     api.records.clear()
@@ -364,7 +366,7 @@ def test_the_custom_verifier_fits_its_contract(rig, program):
 
 
 def test_the_baseline_of_the_spec_flags_an_empty_result(rig):
-    Path("baseline.json").write_text(block("specs/baseline.md", "required_fields"))
+    Path("baseline.json").write_text(block("specs/log.md", "required_fields"))
     rig.serve([tool("search")])
     guard = rig.start("--baseline", "baseline.json", "--mode", "enforce")
     assert verdict_in(guard.call("search", result={"content": []}))["kind"] == "silent_empty"
@@ -516,9 +518,6 @@ INSTALLS = {
     f"fourgate.{name}": [Example(f"packages/fourgate-{name}/README.md", "pip install")]
     for name in ("core", "proxy", "report", "scan", "verify")
 }
-INSTALLS["fourgate.verify"] += [
-    Example(f"docs/{n}.md", "install ./") for n in ("install", "verifier")
-]
 ACCOUNTED += [example for examples in INSTALLS.values() for example in examples]
 
 

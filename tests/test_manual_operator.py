@@ -26,11 +26,10 @@ def _own_home(tmp_path, monkeypatch):
     wire="fourgate wire  ",
     verify="wire github",
     postures="--posture",
-    status="fourgate status",
     unwire="fourgate unwire",
 )
 @pytest.mark.slow
-def test_wiring_from_preview_to_unwire(rig, api, preview, wire, verify, postures, status, unwire):
+def test_wiring_from_preview_to_unwire(rig, api, preview, wire, verify, postures, unwire):
     config("runtime.json", rig.protect(create=contract(api.url))[1].read_bytes())
     entry = {"command": rig.server[0], "args": rig.server[1:]}
     path = config(CURSOR, {"github": entry, "billing": entry})
@@ -45,7 +44,7 @@ def test_wiring_from_preview_to_unwire(rig, api, preview, wire, verify, postures
     guard = start(rig, servers(path)["github"])
     assert verdict_in(guard.call(title="Lost"))["kind"] == "outcome_failed"
     guard.close()
-    assert "create: record_missing" in sh(status.code(), status=1)
+    assert "create: record_missing" in sh("fourgate status", status=1)
     sh(unwire.code(), typed="y\n")
     assert path.read_bytes() == before
 

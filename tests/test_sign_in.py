@@ -290,7 +290,9 @@ def test_options_that_cannot_work_are_refused(api, flags, complaint):
     assert complaint in done.stderr and "hunter2" not in done.stderr
 
 
-@runs("docs/sign-in.md", start="fourgate login " + EXAMPLE, guard="guard", end="logout")
+@runs(
+    "docs/remote.md", start="login " + EXAMPLE, guard="guard --server tracker --url", end="logout"
+)
 def test_a_sign_in_lasts_from_login_to_logout(rig, hosted, monkeypatch, start, guard, end):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     swap = (EXAMPLE, hosted.url)
@@ -300,7 +302,7 @@ def test_a_sign_in_lasts_from_login_to_logout(rig, hosted, monkeypatch, start, g
     assert not (stored_files() or hosted.issuer.access_tokens or hosted.issuer.refresh_tokens)
 
 
-@runs("docs/sign-in.md", command="--client-credentials")
+@runs("docs/remote.md", command="--client-credentials")
 def test_ci_signs_in_with_client_credentials(hosted, tmp_path, monkeypatch, command):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     monkeypatch.setenv("TRACKER_CLIENT_SECRET", "secret of ci")

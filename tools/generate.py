@@ -1,6 +1,7 @@
 """Write the files that follow from the code: `uv run python tools/generate.py`."""
 
 import json
+import re
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -45,13 +46,15 @@ def schema(model: type[BaseModel]) -> str:
 
 
 def reasons_page() -> str:
-    rows: dict[str, str] = {}
+    items: dict[str, list[str]] = {"PASS": [], "FAIL": [], "UNKNOWN": []}
     for reason in core.Reason:
         finding = "PASS" if reason is core.Passed.reason else "FAIL"
         verdict = "UNKNOWN" if reason.is_doubt else finding
-        rows.setdefault(verdict, "| code | meaning | what to do |\n|---|---|---|\n")
-        rows[verdict] += f"| `{reason}` | {reason.meaning} | {reason.advice} |\n"
-    return REASONS_INTRO + "".join(f"\n## {verdict}\n\n{table}" for verdict, table in rows.items())
+        # Elsewhere the advice follows the words "to do", where "Nothing" can stand alone.
+        advice = re.sub(r"^Nothing\b", "Do nothing", reason.advice)
+        items[verdict].append(f"- **`{reason}`**: {reason.meaning} {advice}\n")
+    sections = (f"\n## {verdict}\n\n{''.join(lines)}" for verdict, lines in items.items())
+    return REASONS_INTRO + "".join(sections)
 
 
 def generated() -> dict[str, str]:

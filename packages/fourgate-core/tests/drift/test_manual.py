@@ -10,12 +10,18 @@ TABLE = re.compile(r"(?<=<!-- kinds -->\n).*?(?=<!-- /kinds -->)", re.DOTALL)
 
 
 def table():
-    rows = [["Kind", "Class", *Posture, "Meaning"], ["---"] * (len(Posture) + 3)]
+    """A section for each class of change, with what the postures do about it."""
+    sections = {}
     for kind in ChangeKind:
         changes = [Change(kind)]
-        risk = f"{kind.risk}, re-pinned" if repins(changes) else kind.risk
-        rows.append([f"`{kind}`", risk, *(decide(changes, p) for p in Posture), kind.meaning])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+        guard, strict = (decide(changes, p) for p in (Posture.GUARD, Posture.STRICT))
+        assert decide(changes, Posture.MONITOR) == "ALLOW", "as the page says in prose"
+        ruling = f"{guard} at `guard`, and {strict} at `strict`."
+        if guard == strict:
+            ruling = f"{guard}, and the tool is re-pinned." if repins(changes) else f"{guard}."
+        heading = f"\n**{kind.risk.capitalize()}:** {ruling}\n\n"
+        sections.setdefault(heading, []).append(f"- `{kind}`: {kind.meaning}\n")
+    return "".join(heading + "".join(items) for heading, items in sections.items()) + "\n"
 
 
 def test_the_table_of_kinds_is_current():
