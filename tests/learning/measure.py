@@ -3,7 +3,8 @@
     python tests/learning/measure.py verdicts [NAME...]    lost writes caught, and wrong verdicts
     python tests/learning/measure.py state [NAME...]       reads that changed a server's state
 
-The servers are the corpus's six and those of more_servers.py. Each prints one line of JSON.
+The servers are the corpus's six, and those of more_servers.py and tracker_servers.py. Each prints
+one line of JSON.
 """
 
 import asyncio
@@ -23,6 +24,7 @@ SERVERS = Path(os.environ["FOURGATE_CORPUS"], "servers")
 sys.path[:0] = [str(SERVERS), str(Path(__file__).parents[1])]
 
 import corpus  # noqa: E402
+import tracker_servers  # noqa: E402, F401
 from more_servers import UNUSUAL  # noqa: E402
 
 from fourgate.core.tools import is_write  # noqa: E402
