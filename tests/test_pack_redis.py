@@ -1,5 +1,6 @@
 """The redis pack against redis-mcp-server and a real Redis."""
 
+import gc
 import json
 import random
 import threading
@@ -288,3 +289,71 @@ def test_an_older_text_with_the_same_amount_is_not_the_number_sent(pack, redis, 
     assert pack.call("set", {"key": "k", "value": sent}) == PASS
     redis.set("k", older)
     assert pack.swallow("set", {"key": "k", "value": sent}) == "fail field_mismatch"
+
+
+@pytest.fixture
+def as_server(running, redis):
+    """It signs in as the server does, which is the default."""
+    with checked("redis", *running) as pack:
+        yield pack
+
+
+@pytest.mark.parametrize("reading", ["pack", "as_server"])
+def test_a_swallowed_write_of_what_was_there_is_no_pass(request, reading, redis):
+    pack = request.getfixturevalue(reading)
+    for tool, arguments in [
+        ("set", {"key": "k", "value": True}),
+        ("hset", {"name": "h", "key": "f", "value": True}),
+    ]:
+        assert [pack.call(tool, arguments), pack.call(tool, arguments)] == [PASS, PASS]
+        assert pack.swallow(tool, arguments) == "unknown already_so"
+    assert [redis.get("k"), redis.hget("h", "f")] == [b"1", b"1"]
+
+
+@pytest.mark.parametrize(
+    ("reading", "tool", "arguments", "other"),
+    [
+        ("pack", "set", {"key": "k", "value": "mine"}, "SET k theirs"),
+        ("pack", "hset", {"name": "k", "key": "f", "value": "mine"}, "HSET k f theirs"),
+        ("as_server", "set", {"key": "k", "value": "mine"}, "SET k theirs"),
+        ("as_server", "set", {"key": "k", "value": "mine"}, "DEL k"),
+        ("as_server", "set", {"key": "k", "value": "mine", "expiration": 600}, "EXPIRE k 90"),
+        ("as_server", "zadd", {"key": "k", "member": "m", "score": 1}, "ZINCRBY k 1 m"),
+        ("as_server", "sadd", {"name": "k", "value": "m"}, "SPOP k"),
+        ("as_server", "hdel", {"name": "old", "key": "f"}, "HSET old f v"),
+        ("as_server", "rename", {"old_key": "old", "new_key": "k"}, "DEL k"),
+    ],
+)
+def test_what_another_program_writes_next_is_no_failure(
+    request, redis, reading, tool, arguments, other
+):
+    pack = request.getfixturevalue(reading)
+    redis.hset("old", "f", "v")
+    found = pack.call(tool, arguments, meanwhile=lambda: redis.execute_command(*other.split()))
+    assert found == "unknown effect_unclear"
+
+
+@pytest.mark.parametrize("reading", ["pack", "as_server"])
+def test_a_lost_or_altered_write_still_fails(request, reading, redis):
+    pack, arguments = request.getfixturevalue(reading), {"key": "k", "value": "mine"}
+    pack.call("set", {"key": "first", "value": "v"})
+
+    def instead(*commands):
+        for command in commands:
+            redis.execute_command(*command.split())
+        return pack.replies["set"]
+
+    busy = ["SET other 1", "SET other 2", "DEL other"]
+    assert pack.around("set", arguments, lambda: instead(*busy)) == "fail record_missing"
+    assert pack.around("set", arguments, lambda: instead("SET k min")) == "fail field_mismatch"
+
+
+def test_calls_that_get_no_check_keep_no_connection(as_server, redis):
+    arguments = {"key": "k", "value": "v"}
+    as_server.call("set", arguments)
+    connected = redis.info("clients")["connected_clients"]
+    for _ in range(20):
+        as_server.around("set", arguments, lambda: {"result": {"isError": True}})
+    gc.collect()
+    eventually(lambda: redis.info("clients")["connected_clients"] <= connected + 2)
+    assert as_server.call("set", arguments) == PASS

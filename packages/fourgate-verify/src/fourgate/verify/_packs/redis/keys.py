@@ -3,7 +3,7 @@
 import math
 import time
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import Any, NamedTuple
@@ -16,6 +16,7 @@ from redis.retry import Retry
 from fourgate.core import Failed, Outcome, Passed, Reason
 from fourgate.core.readbacks import Doubt, LastingDoubt, Mismatch, Resource
 from fourgate.verify._checks.threads import in_thread
+from fourgate.verify._packs.redis.watches import KeyWatch, Watcher
 from fourgate.verify._packs.stores import Reply, Write, verdict_on, verdict_on_removal
 
 # Redis rounds to milliseconds, and its clock may run a little faster than this machine's.
@@ -24,7 +25,7 @@ _GONE, _FOREVER = -2, -1  # as PTTL says them
 
 
 class RedisStore:
-    """A pool of connections. Only commands that read are sent on it."""
+    """A pool of connections. No command that writes is sent on it."""
 
     def __init__(self, options: dict[str, Any], seconds: float) -> None:
         common = {"socket_timeout": seconds, "socket_connect_timeout": seconds, "protocol": 2}
@@ -40,10 +41,14 @@ class RedisStore:
     def _client(self) -> Any:
         return self._connect()
 
+    @cached_property
+    def _watcher(self) -> Watcher:
+        return Watcher(self._client)
+
     @contextmanager
     def reading(self) -> Iterator["Keys"]:
         try:
-            yield Keys(self._client)
+            yield Keys(self._client, self._watcher)
         except (exceptions.AuthenticationError, exceptions.NoPermissionError):
             raise LastingDoubt(Reason.READBACK_UNAUTHORIZED) from None
         except exceptions.TimeoutError:
@@ -57,14 +62,15 @@ class RedisStore:
 
     async def aclose(self) -> None:
         if "_client" in vars(self):
+            await in_thread(self._watcher.close)
             await in_thread(self._client.close)
 
 
 class Keys:
     """Commands that read. A key of another type holds nothing of the kind that is asked for."""
 
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, client: Any, watcher: Watcher) -> None:
+        self._client, self._watcher = client, watcher
 
     def ask(self, *words: str | int, missing: tuple[str, ...] = (), **parsing: bool) -> Any:
         """The answer, or None if it is an error with one of the `missing` phrases in it."""
@@ -76,6 +82,9 @@ class Keys:
             if any(phrase in str(error).lower() for phrase in ("wrongtype", *missing)):
                 return None
             raise
+
+    def watch(self, names: Sequence[str]) -> KeyWatch:
+        return KeyWatch(self._watcher, names)
 
     def statistics(self) -> dict[str, Any] | None:
         """How often each command has run and how many clients wait, if Redis will say."""
@@ -94,6 +103,7 @@ class Sighting(NamedTuple):
     milliseconds_left: int
     began: float
     ended: float
+    watch: KeyWatch | None = None  # only the sighting before the call has one
 
     @property
     def exists(self) -> bool:
@@ -119,6 +129,16 @@ class KeyWrite(Write[Keys, Sighting]):
         """The seconds that the call gives the key to live, if it does. Up to 0 deletes the key."""
         return None
 
+    @property
+    def names(self) -> list[str]:
+        """The keys that the call writes."""
+        return [self.name]
+
+    @property
+    def changes(self) -> int:
+        """How many changes Redis counts for the call. A time to live is a command of its own."""
+        return 1 + (self.lifetime is not None)
+
     @abstractmethod
     def look(self, keys: Keys) -> Any: ...
 
@@ -129,11 +149,36 @@ class KeyWrite(Write[Keys, Sighting]):
         return (self.name,)
 
     def before(self, reader: Keys) -> Sighting:
-        began = time.time()
-        return Sighting(self.look(reader), reader.ask("PTTL", self.name), began, time.time())
+        watch = reader.watch(self.names)
+        return self._sight(reader)._replace(watch=watch)
 
     def judge(self, reader: Keys, before: Sighting, reply: Reply) -> Outcome:
-        after = self.before(reader)
+        after = self._sight(reader)
+        outcome = self._verdict(reader, before, after, reply)
+        if (watch := before.watch) is None:
+            return outcome
+        was_written = watch.was_written
+        if isinstance(outcome, Failed):
+            if was_written is None:
+                was_written = self.has_changed(before, self._sight(reader))
+            if was_written and (watch.changes is None or watch.changes > self.changes):
+                raise LastingDoubt(Reason.EFFECT_UNCLEAR, outcome.trace)  # another program wrote
+        elif isinstance(outcome, Passed) and not self.has_changed(before, after):
+            is_untouched = watch.changes == 0 if was_written is None else not was_written
+            if is_untouched:
+                raise LastingDoubt(Reason.ALREADY_SO)
+        return outcome
+
+    def has_changed(self, before: Sighting, after: Sighting) -> bool:
+        """Whether the two differ by more than the time that has passed."""
+        was, now = ((each.held, each.exists, each.lives_forever) for each in (before, after))
+        return was != now or after.milliseconds_left > before.milliseconds_left
+
+    def _sight(self, keys: Keys) -> Sighting:
+        began = time.time()
+        return Sighting(self.look(keys), keys.ask("PTTL", self.name), began, time.time())
+
+    def _verdict(self, reader: Keys, before: Sighting, after: Sighting, reply: Reply) -> Outcome:
         expiry = before.earliest_expiry
         if self.lifetime is not None and self.lifetime <= 0:
             if not before.exists:  # a key that is made and deleted at once leaves nothing to see

@@ -63,6 +63,9 @@ class ListWrite(KeyWrite):
             raise LastingDoubt(Reason.EFFECT_UNCLEAR)
         return outcome
 
+    def has_changed(self, before: Sighting, after: Sighting) -> bool:
+        return bool(before.held[:2] != after.held[:2])  # the traffic is about all lists
+
     def _traffic(self, keys: Keys) -> Traffic | None:
         if (statistics := keys.statistics()) is None:
             return None

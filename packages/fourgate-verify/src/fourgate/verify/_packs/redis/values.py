@@ -80,8 +80,12 @@ class Set(KeyWrite):
     def lifetime(self) -> int | None:
         return self.expiration or None
 
-    def look(self, keys: Keys) -> None:
-        """The old value does not matter, and may be large."""
+    @property
+    def changes(self) -> int:
+        return 1
+
+    def look(self, keys: Keys) -> Any:
+        return _outline(keys, self.name)
 
     def compare(self, keys: Keys, before: Sighting, after: Sighting, reply: Reply) -> Outcome:
         outcome = verdict_on_value(self.value, keys.ask("GET", self.name))
@@ -116,6 +120,10 @@ class Expire(KeyWrite):
     def lifetime(self) -> int:
         return self.expire_seconds
 
+    @property
+    def changes(self) -> int:
+        return 1
+
     def look(self, keys: Keys) -> None:
         """Only the time to live matters, which is seen for every key."""
 
@@ -130,6 +138,10 @@ class Rename(KeyWrite):
 
     name: str = Field(validation_alias="old_key")
     new_key: str
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, self.new_key]
 
     def look(self, keys: Keys) -> Any:
         return _outline(keys, self.name)
