@@ -286,3 +286,11 @@ def test_a_compound_id_that_the_server_reorders_is_not_missing(pack, shop):
     inserted = ITEMS | {"documents": [{"_id": {"b": 1, "2": 2}}]}
     assert pack.call("insert-many", inserted) == "unknown effect_unclear"
     assert [*shop.items.find_one()["_id"]] == ["2", "b"]
+
+
+def test_an_empty_timestamp_that_the_database_fills_in_is_no_mismatch(pack, shop):
+    empty = {"$timestamp": {"t": 0, "i": 0}}
+    assert pack.call("insert-many", ITEMS | {"documents": [{"at": empty, "in": [empty]}]}) == PASS
+    assert shop.items.find_one()["at"].time > 0
+    for update in ({"filter": {}}, {"filter": {"n": 1}, "upsert": True}):
+        assert pack.call("update-many", ITEMS | update | {"update": {"$set": {"b": empty}}}) == PASS

@@ -4,7 +4,7 @@ import time
 from collections.abc import Hashable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from bson import ObjectId
+from bson import ObjectId, Timestamp
 from pymongo.collection import Collection
 
 from fourgate.core import Failed, Outcome, Passed, Reason, Unknown
@@ -86,6 +86,12 @@ def _verdict_on_absent(collection: Collection[Document], absent: Iterable[Docume
     return Failed(Reason.RECORD_MISSING)
 
 
+def _stamped(sent: Document, stored: Document) -> Document:
+    """MongoDB puts its own time in each empty timestamp at a new document's top level."""
+    empty = (key for key, value in sent.items() if value == Timestamp(0, 0))
+    return sent | {key: stored[key] for key in empty if isinstance(stored.get(key), Timestamp)}
+
+
 class InsertMany(CollectionWrite[tuple[bool, NewestIds]]):
     """Inserts documents. The reply has the ids of those that came without one."""
 
@@ -113,7 +119,8 @@ class InsertMany(CollectionWrite[tuple[bool, NewestIds]]):
             if any(map(str.isdecimal, keys)):
                 return Unknown(Reason.EFFECT_UNCLEAR)
             return _verdict_on_absent(target, absent)
-        pairs = ((each, stored[identity(each["_id"])]) for each in sent)
+        found = (stored[identity(each["_id"])] for each in sent)
+        pairs = ((_stamped(each, kept), kept) for each, kept in zip(sent, found, strict=True))
         mismatches = [
             Mismatch("documents", shown(a), shown(b)) for a, b in pairs if not is_same(a, b)
         ]
@@ -236,7 +243,7 @@ class UpdateMany(FilteredWrite):
         stored = target.find_one({"_id": {"$eq": made[0] if made else wanted["_id"]}})
         if stored is None:
             return _verdict_on_absent(target, [wanted])
-        wrong = [*_mismatches(wanted, stored)]
+        wrong = [*_mismatches(_stamped(wanted, stored), stored)]
         return (
             Failed(Reason.STATE_UNCHANGED)
             if not wrong and newest.had_any(made)
