@@ -271,6 +271,51 @@ def test_a_delete_of_rows_that_an_earlier_delete_took_with_it_is_no_fail(db):
 
 
 @pytest.mark.parametrize(
+    ("link", "first", "then", "expected"),
+    [
+        ("c ON DELETE CASCADE", "DELETE FROM c WHERE id = 1", "DELETE FROM c", NO_CHANGE),
+        ("t ON DELETE SET NULL", "DELETE FROM t", "UPDATE c SET up = NULL", NO_CHANGE),
+        ("t ON UPDATE CASCADE", "UPDATE t SET id = id + 5", "UPDATE c SET up = 6", NO_CHANGE),
+        ("c ON DELETE CASCADE", "DELETE FROM c WHERE id = 1", "UPDATE c SET id = 9", NO_MATCH),
+    ],
+)
+def test_a_change_that_a_foreign_key_has_already_made_is_no_fail(db, link, first, then, expected):
+    db.run(f"CREATE TABLE c (id integer PRIMARY KEY, up integer REFERENCES {link})")
+    db.run("PRAGMA foreign_keys = on" if db.dialect == "sqlite" else "SELECT 1")
+    db.run("INSERT INTO c VALUES (1, NULL), (2, 1)")
+    assert db.honest(first) == PASS
+    assert db.honest(f"{then} WHERE up = 1") == expected
+
+
+def test_a_delete_from_an_unrelated_table_excuses_nothing(db):
+    db.run("CREATE TABLE child (id integer REFERENCES t ON DELETE CASCADE)")
+    assert db.honest("DELETE FROM loose WHERE n = 2") == PASS
+    assert db.honest("DELETE FROM child WHERE id = 1") == NO_MATCH
+
+
+def test_a_delete_that_a_trigger_has_already_made_is_no_fail(lite):
+    lite.run("CREATE TRIGGER tidy AFTER DELETE ON t BEGIN DELETE FROM loose WHERE v = old.v; END")
+    assert lite.honest("DELETE FROM t WHERE id = 1") == PASS
+    assert lite.honest("DELETE FROM loose WHERE v = 'a'") == NO_CHANGE
+
+
+@pytest.mark.parametrize(
+    "making",
+    [
+        "CREATE TEMP TABLE t (id, v, n)",
+        'CREATE TABLE IF NOT EXISTS temp."T" (id, v, n)',
+        "CREATE TEMPORARY TABLE draft (id, v, n); ALTER TABLE draft RENAME TO t",
+        "CREATE TEMP TRIGGER skip BEFORE INSERT ON t BEGIN SELECT RAISE(IGNORE); END",
+    ],
+)
+def test_a_write_that_a_temporary_table_or_trigger_may_have_taken_is_no_fail(lite, making):
+    lite.honest(making)
+    for sql in ("INSERT INTO t VALUES (3, 'c', 1)", "UPDATE t SET v = 'd' WHERE id = 3"):
+        assert lite.honest(sql) == "unknown temporary_table"
+    assert lite.swallowed("INSERT INTO loose VALUES ('b', 3)") == LOST
+
+
+@pytest.mark.parametrize(
     ("sent", "run"),
     [
         ("INSERT INTO t VALUES (3, 'long', 1)", "INSERT INTO t VALUES (3, 'lon', 1)"),

@@ -119,6 +119,16 @@ class Reason(StrEnum):
         "What the call was to remove had gone, and an earlier call of the session may be why.",
         "Nothing, if that call was meant to remove it too.",
     )
+    ABSENT_BEFORE = (
+        "absent_before",
+        "The record was not found before the delete either, so its absence shows nothing.",
+        'Check the id, and the address in the contract. With "before": {}, this is a FAIL.',
+    )
+    WRITE_QUEUED = (
+        "write_queued",
+        "The reply says that the write is queued, and it did not show before the check ended.",
+        'Look for the record later. To read for longer, give the contract "settle_ms".',
+    )
     EDIT_UNCLEAR = (
         "edit_unclear",
         "The old text did not match exactly, so what the edit should leave cannot be worked out.",
@@ -139,6 +149,12 @@ class Reason(StrEnum):
         "The write is in a transaction that has not been committed, so it cannot be seen yet.",
         "Look at the verdict on the COMMIT.",
     )
+    TEMPORARY_TABLE = (
+        "temporary_table",
+        "The SQL names a table for which the server was asked to make a temporary one, or a "
+        "temporary trigger. Only its own connection sees those.",
+        "Give temporary tables names of their own.",
+    )
     NOTHING_WRITTEN = (
         "nothing_written",
         "The reply says that nothing matched, and the system of record agrees.",
@@ -157,7 +173,7 @@ class Reason(StrEnum):
     )
     ALREADY_SO = (
         "already_so",
-        "A learned read showed the same before the call, so it cannot tell whether the call did "
+        "The read showed the same before the call, so it cannot tell whether the call did "
         "anything.",
         "Nothing, unless the call should have added a second copy.",
     )

@@ -58,6 +58,15 @@ class ComputedKey(NamedTuple):
     condition: str | None
 
 
+class Link(NamedTuple):
+    """A column of a foreign key, through which a write to the parent may change its table."""
+
+    parent: Name
+    column: str
+    on_delete: str  # as in SQL: CASCADE, SET NULL, SET DEFAULT, RESTRICT or NO ACTION
+    on_update: str
+
+
 class Table(NamedTuple):
     """A table or a view, with all that decides what a write to it does."""
 
@@ -69,7 +78,6 @@ class Table(NamedTuple):
     has_hidden_keys: bool  # of any other kind, so conflicts cannot be foreseen
     is_stored: bool  # not a view or a virtual table
     has_triggers: bool  # or rules, or tables that inherit from it
-    cascades: bool  # deleting from another table can delete its rows
     may_be_another: bool = False  # the server may mean a table of this name in another schema
     definition: str = ""  # SQLite's CREATE TABLE
     settles_conflicts: bool = False  # SQLite's definition has ON CONFLICT IGNORE or REPLACE
@@ -143,6 +151,10 @@ class Database(ABC):
     @abstractmethod
     def let_next_commit_show(self) -> None:
         """Wait, if need be, until another commit is sure to change `last_commit`."""
+
+    @abstractmethod
+    def links(self, name: Name) -> list[Link]:
+        """The table's foreign keys."""
 
     @abstractmethod
     def table(self, name: Name) -> Table | None: ...

@@ -66,6 +66,24 @@ def parse_definition(sql: Sql) -> Definition:
     return parsers[verb](sql)
 
 
+def temporary_made_by(sql: Sql) -> str | None:
+    """The name of the temporary table or view that it makes, or of a temporary trigger's table."""
+    if not sql.take("create"):
+        return None
+    is_temporary = sql.take("temp", "temporary")
+    if not (kind := sql.take("table", "virtual table", "view", "trigger")):
+        return None
+    sql.take("if not exists")
+    name = sql.take_name()
+    if not is_temporary and name.schema != "temp":
+        return None
+    if kind == "trigger":
+        sql.take_until("on")
+        sql.take("on")
+        name = sql.take_name()
+    return name.name
+
+
 def _analyze(sql: Sql) -> Definition:
     if sql.dialect != "sqlite":  # PostgreSQL may skip a table with only a warning
         raise unclear()

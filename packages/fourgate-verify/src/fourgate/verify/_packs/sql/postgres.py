@@ -16,6 +16,7 @@ from fourgate.verify._packs.sql.database import (
     ComputedKey,
     Database,
     Key,
+    Link,
     Purity,
     Table,
     quoted,
@@ -37,6 +38,9 @@ class Code(NamedTuple):
 
     when: Literal["named", "called", "after a dot", "cast to"]
     definition: str | None  # None if it cannot be trusted
+
+
+_ACTIONS = {"a": "NO ACTION", "r": "RESTRICT", "c": "CASCADE", "n": "SET NULL", "d": "SET DEFAULT"}
 
 
 class Postgres(Database):
@@ -61,12 +65,18 @@ class Postgres(Database):
     def let_next_commit_show(self) -> None:
         """Every commit changes the snapshot."""
 
+    def links(self, name: Name) -> list[Link]:
+        listed = self.rows(catalog.LINKS, [_sql(name)])
+        return [
+            Link(Name(schema, parent), column, _ACTIONS[on_delete], _ACTIONS[on_update])
+            for schema, parent, column, on_delete, on_update in listed
+        ]
+
     def table(self, name: Name) -> Table | None:
-        written = ".".join(quoted(part) for part in name if part is not None)
-        found = self.rows(catalog.TABLE, [written])
+        found = self.rows(catalog.TABLE, [_sql(name)])
         if not found:
             return None
-        [(oid, sql, kind, has_children, has_triggers, has_namesake, cascades)] = found
+        [(oid, sql, kind, has_children, has_triggers, has_namesake)] = found
         is_stored, is_inherited = kind in ("r", "p"), kind == "r" and has_children
         may_run_code = has_children or not is_stored  # a partition can be a foreign table
         if may_run_code and self.purity(Sql.of(quoted(name.name), "postgres")) is Purity.UNKNOWN:
@@ -96,7 +106,6 @@ class Postgres(Database):
             is_stored=is_stored,
             has_triggers=has_triggers or is_inherited,
             may_be_another=has_namesake or self._is_standby,
-            cascades=cascades,
             version=_VERSION if is_stored else None,
         )
 
@@ -213,3 +222,7 @@ def _called(tokens: list[Token]) -> set[str]:
 
 def _after(tokens: list[Token], *signs: str) -> set[str]:
     return {name.value for sign, name in pairwise(tokens) if sign.value in signs}
+
+
+def _sql(name: Name) -> str:
+    return ".".join(quoted(part) for part in name if part is not None)

@@ -17,10 +17,17 @@ SELECT c.oid, format('%I.%I', n.nspname, c.relname), c.relkind::text,
     OR EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgrelid = ANY (
         c.oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(c.oid)))),
     cardinality(parse_ident($1::text)) = 1 AND EXISTS (
-        SELECT FROM pg_class twin WHERE twin.relname = c.relname AND twin.oid <> c.oid),
-    EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND confdeltype = 'c')
+        SELECT FROM pg_class twin WHERE twin.relname = c.relname AND twin.oid <> c.oid)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
 WHERE c.oid = to_regclass($1::text)
+"""
+
+LINKS = """
+SELECT n.nspname::text, parent.relname::text, attname::text, confdeltype::text, confupdtype::text
+FROM pg_constraint JOIN pg_class parent ON parent.oid = confrelid
+    JOIN pg_namespace n ON n.oid = parent.relnamespace
+    JOIN pg_attribute ON attrelid = conrelid AND attnum = ANY (conkey)
+WHERE conrelid = to_regclass($1::text)
 """
 
 _BEFORE_EACH_ROW = 0b11  # in a trigger's type

@@ -17,7 +17,7 @@ from fourgate.verify._databases.postgres import PostgresPool, require_driver
 from fourgate.verify._packs.launch import runs_elsewhere, variable_value
 from fourgate.verify._packs.sql.database import Database
 from fourgate.verify._packs.sql.postgres import Postgres
-from fourgate.verify._packs.sql.script import only_reads, parse_script
+from fourgate.verify._packs.sql.script import only_reads
 from fourgate.verify._packs.sql.session import Plan, Session
 from fourgate.verify._packs.sql.sqlite import Sqlite
 from fourgate.verify._packs.sql.tokens import Dialect
@@ -67,7 +67,7 @@ class StatementReadback(Readback):
     def _plan(self, opener: Opener, session: Session, arguments: Json) -> Outcome:
         if (text := self._sql_in(arguments)) is None:
             raise LastingDoubt(Reason.REQUIRED_FIELD_MISSING)
-        plan = session.plan(parse_script(text, self.dialect))
+        plan = session.plan(text, self.dialect)
         try:
             with opener() as db:
                 outcome = session.forecast(db, plan)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from enum import Enum, auto
 
 from fourgate.core.readbacks import Doubt
-from fourgate.verify._packs.sql.definitions import parse_definition
+from fourgate.verify._packs.sql.definitions import parse_definition, temporary_made_by
 from fourgate.verify._packs.sql.statements import (
     WRITING_WORDS,
     Change,
@@ -127,6 +127,8 @@ def _writes(sql: Sql) -> list[Write]:
         options = sql.take_group().items()
         if not any(option.take(*_ANALYZE) and not option for option in options):
             raise unclear()
+    if sql.dialect == "sqlite" and (temporary := temporary_made_by(sql.copy())):
+        return [Other(temporary=temporary)]  # PostgreSQL's catalog shows those of any connection
     if not sql.starts_with("with", "insert", "replace", "update", "delete"):
         return [parse_definition(sql)]
     skips_locked_rows = sql.has_word("skip") and sql.has_word("locked")

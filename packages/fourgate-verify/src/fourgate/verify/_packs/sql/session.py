@@ -4,17 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 from threading import Lock
-from typing import TypeGuard
 from weakref import WeakSet
 
 from fourgate.core import Failed, Outcome, Passed, Reason
 from fourgate.core.readbacks import LastingDoubt
+from fourgate.verify._packs.sql.cascades import EarlierChanges
 from fourgate.verify._packs.sql.database import Database
+from fourgate.verify._packs.sql.definitions import Definition
 from fourgate.verify._packs.sql.effects import Forecast, Found, Lookup
 from fourgate.verify._packs.sql.forecast import forecast_all
-from fourgate.verify._packs.sql.script import Control
+from fourgate.verify._packs.sql.script import Control, parse_script
 from fourgate.verify._packs.sql.statements import Change, Insert, Other, Write
-from fourgate.verify._packs.sql.tokens import unclear
+from fourgate.verify._packs.sql.tokens import Dialect, Sql, unclear
 
 MAX_STATEMENTS = 200
 # The calls of an open transaction that are remembered for its COMMIT or ROLLBACK.
@@ -33,6 +34,8 @@ class Plan:
     rolls_back: Sequence["Plan"] = ()
     contested: bool = False  # another call that was under way may write the same rows
     is_confirmed: bool = False  # its effects were found
+    earlier: EarlierChanges = field(default_factory=EarlierChanges)
+    may_mean_temporary: bool = False  # it has a name that may stand for a table that we cannot see
 
     @property
     def lookups(self) -> list[Lookup]:
@@ -47,15 +50,16 @@ class Session:
         self._transaction: list[Plan] | None = None
         self._commits_every_call = False  # so a BEGIN in an earlier call means nothing
         self._has_own_settings = False  # such as a search path or a time zone that we lack
-        self._deleted_from: set[str] = set()
+        self._changes = EarlierChanges()
+        self._temporary: set[str] = set()
         self._under_way: WeakSet[Plan] = WeakSet()
 
     async def aclose(self) -> None:
         """There is nothing to close, but the verifier keeps a session as it keeps a connection."""
 
-    def plan(self, statements: Sequence[Write | Control]) -> Plan:
+    def plan(self, text: str, dialect: Dialect) -> Plan:
         """Follow the statements through their transactions. This reads nothing."""
-        plan = Plan()
+        plan, statements = Plan(), parse_script(text, dialect)
         with self._lock:
             earlier, committed = self._transaction or [], 0
             for statement in statements:
@@ -73,7 +77,19 @@ class Session:
                 else:
                     plan.writes.append(statement)
             plan.transaction = self._transaction
+            plan.earlier, self._changes = self._changes, self._changes.plus(plan.writes)
+            self._follow_temporary(plan, text, dialect)
         return plan
+
+    def _follow_temporary(self, plan: Plan, text: str, dialect: Dialect) -> None:
+        others = (write for write in plan.writes if isinstance(write, Other))
+        self._temporary |= {write.temporary for write in others if write.temporary}
+        if self._temporary and Sql.of(text, dialect).mentions(self._temporary):
+            plan.may_mean_temporary = True
+            for write in plan.writes:
+                if isinstance(write, Definition) and write.target.name in self._temporary:
+                    renamed = (each for each in write.entries if each.kind == "table")
+                    self._temporary |= {each.name for each in renamed if each.name}
 
     def forecast(self, db: Database, plan: Plan) -> Outcome:
         """Complete the plan. A FAIL says that the call's one statement matches no row."""
@@ -115,6 +131,8 @@ class Session:
             if not _covers_every_statement(writes, forecasts) or len(plan.commits) > MAX_REMEMBERED:
                 raise unclear()
             return Passed()
+        if any(call.may_mean_temporary for call in calls):
+            raise LastingDoubt(Reason.TEMPORARY_TABLE)
         if not found:
             raise LastingDoubt(Reason.NO_CHANGE_EXPECTED)
         if found == {Found.NOT_MADE}:
@@ -139,10 +157,9 @@ class Session:
         table = db.table(change.target.name)
         if not table or table.may_be_another or self._has_own_settings:
             return False
-        # An earlier DELETE may have taken these rows with it, which is no mistake of this one.
-        others = self._deleted_from - {change.target.name.name}
-        follows_a_cascade = not change.assignments and table.cascades and others
-        return not (follows_a_cascade or self._may_be_uncommitted(plan) or plan.commits)
+        if plan.may_mean_temporary or plan.commits or self._may_be_uncommitted(plan):
+            return False
+        return not plan.earlier.explain(db, change)
 
     def _remember(self, plan: Plan) -> None:
         calls = plan.transaction
@@ -152,15 +169,13 @@ class Session:
     def _note_made(self, plan: Plan) -> None:
         plan.is_confirmed = True
         self._commits_every_call |= plan.transaction is not None and not plan.commits
-        deletes = filter(_is_delete, plan.writes)
-        self._deleted_from |= {delete.target.name.name for delete in deletes}
 
 
 def _look(db: Database, forecasts: Sequence[Forecast]) -> set[Found]:
     return {effect.look(db) for forecast in forecasts for effect in forecast.effects}
 
 
-def _is_delete(write: Write) -> TypeGuard[Change]:
+def _is_delete(write: Write) -> bool:
     return isinstance(write, Change) and not write.assignments
 
 

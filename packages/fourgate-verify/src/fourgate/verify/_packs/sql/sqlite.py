@@ -16,6 +16,7 @@ from fourgate.verify._packs.sql.database import (
     ComputedKey,
     Database,
     Key,
+    Link,
     Purity,
     Table,
     quoted,
@@ -98,6 +99,13 @@ class Sqlite(Database):
         if ages and 0 <= min(ages) < FILE_CLOCK_TICK:
             time.sleep(FILE_CLOCK_TICK - min(ages))
 
+    def links(self, name: Name) -> list[Link]:
+        listed = self.rows(f"PRAGMA foreign_key_list({quoted(name.name)})")
+        return [
+            Link(Name(None, folded(parent)), folded(column), on_delete, on_update)
+            for _, _, parent, column, _, on_update, on_delete, _ in listed
+        ]
+
     def table(self, name: Name) -> Table | None:
         found = self._defined(name.schema, "name", name.name, "type IN ('table', 'view')")
         if not found:
@@ -122,7 +130,6 @@ class Sqlite(Database):
             rowid = primary[0] if is_alias else Column(free[0], "INTEGER")
             columns |= dict.fromkeys(free, rowid)
             unique.insert(0, Key("", (rowid,), ("binary",)))
-        foreign_keys = self.rows(f"PRAGMA foreign_key_list({sql})")
         return Table(
             f"main.{sql}",
             columns,
@@ -132,7 +139,6 @@ class Sqlite(Database):
             has_hidden_keys=None in unique,
             is_stored=is_stored,
             has_triggers=bool(triggers),
-            cascades=any(on_delete == "CASCADE" for *_, on_delete, _ in foreign_keys),
             definition=text if is_stored else "",
             settles_conflicts=body.has_word("conflict") and body.has_word("ignore", "replace"),
             rowid=rowid,

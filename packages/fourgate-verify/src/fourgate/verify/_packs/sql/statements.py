@@ -57,6 +57,7 @@ class Other(NamedTuple):
     """A statement whose effect cannot be worked out, such as a DO block."""
 
     may_undo: bool = False  # it may roll back the statements before it
+    temporary: str | None = None  # the name of a temporary table that it makes
 
 
 Write: TypeAlias = Insert | Change | Definition | Other
