@@ -41,8 +41,13 @@ def asking(answer, **keys):
     async def call_tool(name, arguments):
         return answer
 
+    async def check():
+        async with Verifier() as verifier:
+            context = CallContext(call_tool=call_tool)
+            return await verifier.check(tool, {"id": "n1"}, response(), context)
+
     tool = contract(extract=ID, readback={"type": "mcp", "tool": "read", "attempts": 1} | keys)
-    return verdicts((tool, "n1"), call_tool=call_tool)[0]
+    return verdict(anyio.run(check))
 
 
 EVENT = {"title": "A", "attendees": ["x"], "cc": [], "data": {"n": 1, "owner": "y"}, "etag": 1}
@@ -76,6 +81,37 @@ def test_writing_one_item_of_a_list_leaves_the_others_protected(api, other, expe
     tool = contract(extract=ID, before={}, unchanged=["lines"], readback=readback)
     api.records["/1"], after = {"lines": [{"n": 9}, {"n": 5}]}, {"lines": [{"n": 1}, {"n": other}]}
     assert verdicts((tool, 1, lambda: api.records.update({"/1": after}))) == [expected]
+
+
+def test_a_delete_with_no_before_passes_only_if_the_record_was_there(api):
+    tool = contract(extract=ID, readback=reading(api.url + "/{id}", expect="absent"))
+    api.records = {"/1": {"id": 1}}
+    found = verdicts((tool, 2), (tool, 1), (tool, 1, api.records.clear))
+    assert found == ["unknown absent_before", PRESENT, PASS]
+
+
+def test_a_delete_may_have_taken_the_records_that_its_own_listed(api):
+    task = contract(extract=ID, before={}, readback=reading(api.url + "/{id}", expect="absent"))
+    api.records = {"/1": {"id": 1, "size": 4, "parts": [{"id": 2, "size": 4}], "links": ["3"]}}
+    found = verdicts((task, 1, api.records.clear), (task, 2), (task, 3), (task, 4))
+    assert found == [PASS, *["unknown already_removed"] * 2, "fail nothing_to_change"]
+
+
+def test_a_queued_write_is_lost_only_once_the_queue_is_known_to_be_quick(api):
+    readback = reading(api.url + "/{id}", expect="exists", attempts=2, timeout_ms=400)
+    tool = contract(extract=ID, readback=readback)
+    api.records = {"/1": {"id": 1}}
+
+    async def run(*calls):
+        async with Verifier() as verifier:
+            return [
+                verdict(await verifier.check(tool, {"id": id_}, response(text)))
+                for id_, text in calls
+            ]
+
+    calls = [(2, "Saved"), ("queued", "Saved queued"), (2, "Queued"), (1, "Queued"), (2, "Queued")]
+    missing = "fail record_missing"
+    assert anyio.run(run, *calls) == [missing, missing, "unknown write_queued", PASS, missing]
 
 
 def test_a_delete_may_have_taken_records_of_another_kind_with_it(api):

@@ -212,7 +212,7 @@ GONE = {"expected_fields": {"text": {"field": "id", "match": "excludes"}}}
         (ABSENT, response(result="Key n1 does not exist"), UNCONFIRMED),
         (ABSENT, response(id="n1", deleted=True), UNCONFIRMED),
         (ABSENT, response(id="n1", deleted=False), "fail record_present"),
-        (ABSENT | SEARCH, response(all=[{"id": "n2"}], total=1), PASS),
+        (ABSENT | SEARCH, response(all=[{"id": "n2"}], total=1), "unknown absent_before"),
         (ABSENT | SEARCH, response(all=[{"id": "n2"}], total=30), INCOMPLETE),
         (EXISTS | SEARCH, response(all=[], next_cursor="x"), INCOMPLETE),
         (EXISTS | SEARCH, response(all=[{"id": "n1"}], next_cursor="x"), PASS),

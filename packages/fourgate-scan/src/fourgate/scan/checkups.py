@@ -77,8 +77,8 @@ def _comparisons(contract: Contract, check: RecordReadback) -> Iterator[Note]:
     if contract.unchanged:
         yield Note("OK", f"a call must leave alone: {', '.join(contract.unchanged)}")
     if not contract.shows_a_change:
-        message = "with no read before the call, a delete of a mistyped id will PASS"
-        yield Note("INFO", message, 'Add "before": {} to the contract.')
+        message = "with no read before the call, a delete of what was never there will PASS"
+        yield Note("INFO", message, 'Take the id from the arguments, and add "before": {}.')
 
 
 def _failure_reasons(contract: Contract, check: RecordReadback) -> Iterator[Note]:

@@ -145,10 +145,22 @@ class Contract(Spec):
         required = [name for name, each in self.extract.items() if not each.may_be_absent]
         return not self._any_from_reply([*required, *self.check.locators, *self.record_ids])
 
+    @cached_property
+    def read_before(self) -> Readback | None:
+        """The read to make before the call: `before` or, for a delete that has none, its check.
+
+        A list that is to be emptied needs none: an empty answer shows that its address is right.
+        """
+        check = self.check
+        if self.before or getattr(check, "expect", None) != "absent":
+            return self.before
+        is_whole_list = getattr(check, "records", None) and not getattr(check, "where", None)
+        return None if is_whole_list or self._any_from_reply(check.locators) else self.check
+
     @property
     def shows_a_change(self) -> bool:
         """False if a PASS would also be given where the call was never needed."""
-        return self.before is not None or getattr(self.check, "expect", None) != "absent"
+        return self.read_before is not None or getattr(self.check, "expect", None) != "absent"
 
     def _any_from_reply(self, names: list[str]) -> bool:
         return any(self.extract[name].source == "result" for name in names)

@@ -46,7 +46,9 @@ async def recheck(
         if replay.before is None:
             before = await verifier.read_before(contract, replay.arguments, context)
         context = replace(context, before=before)
-        outcome = await verifier.check(contract, replay.arguments, replay.response, context)
+        # A write that was going to appear late has had its time, so one read is enough.
+        call = contract, replay.arguments, replay.response, context
+        outcome = await verifier.check(*call, once=True)
     # With today's record in place of the earlier one, a PASS still shows that it holds what was
     # sent. A FAIL may only mean that the write would change it again, as a second append would.
     if replay.before is None and isinstance(outcome, Failed):
@@ -61,5 +63,4 @@ def _contract(replay: Replay, tool: str, contracts: Contracts | None) -> Contrac
     if replay.contract:
         with suppress(ConfigError):  # as when its verifier's folder was removed
             contract = validate_document(replay.contract, Contract, "contract")
-    # A write that was going to appear late has had its time.
-    return contract and contract.model_copy(update={"settle_ms": None})
+    return contract

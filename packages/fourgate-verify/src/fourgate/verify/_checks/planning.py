@@ -59,7 +59,10 @@ def _plan(
     probes, extracted = [], []
     for item in contract.items(arguments):
         earlier = _state_before(contract, item, context)
-        if isinstance(earlier, Failed) and removals().explain(contract, item):
+        if isinstance(earlier, Failed) and (
+            removals().explain(contract, item)
+            or removed.listed(contract.check, contract.values(item))
+        ):
             earlier = Unknown(Reason.ALREADY_REMOVED)
         if not isinstance(earlier, Passed):
             probes.append(Probe(contract.check, {}, item.position, earlier, final=True))

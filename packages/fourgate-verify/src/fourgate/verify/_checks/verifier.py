@@ -13,7 +13,8 @@ from fourgate.core.readbacks import CallContext, Doubt, Readback, Values
 from fourgate.verify._checks.attempt import Connections, ReadAttempt
 from fourgate.verify._checks.planning import plan_in_time
 from fourgate.verify._checks.probes import Probe, read_all, too_slow, verdict_of
-from fourgate.verify._checks.removals import RemovedKinds
+from fourgate.verify._checks.queues import Queues
+from fourgate.verify._checks.removals import RemovedKinds, doubt_of_absence, presence_shown_by
 from fourgate.verify._checks.reply_ids import ReplyIds
 from fourgate.verify._checks.retry import Schedule, read_until_sure
 
@@ -32,6 +33,7 @@ class Verifier:
         self._connections = Connections()
         self._reply_ids = ReplyIds()
         self._removed = RemovedKinds()
+        self._queues = Queues()
 
     async def __aenter__(self) -> Self:
         return self
@@ -53,18 +55,19 @@ class Verifier:
         *,
         limit_ms: int = 10_000,
     ) -> list[Outcome]:
-        """Make the contract's `before` read. Give the result to `check`, in its context."""
-        if contract.before is None:
+        """Read the state before the call. Give the result to `check`, in its context."""
+        if (read := contract.read_before) is None:
             return []
-        deadline = await self._deadline(contract, contract.before.timeout_ms, limit_ms)
+        deadline = await self._deadline(contract, read.timeout_ms, limit_ms)
         try:
             items = contract.items(arguments)
-            probes = [Probe.unread(contract.before, contract.values(item)) for item in items]
+            probes = [Probe.unread(read, contract.values(item)) for item in items]
         except Doubt:
             return []  # `check` meets it again, and reports it
         with anyio.CancelScope(deadline=deadline):
             await read_all(probes, ReadAttempt(self._connections, self._environ, context))
-        return [probe.outcome for probe in probes]
+        outcomes = [probe.outcome for probe in probes]
+        return outcomes if contract.before else [*map(presence_shown_by, outcomes)]
 
     async def check(
         self,
@@ -96,7 +99,11 @@ class Verifier:
         # Noted before the reads, so that of two calls with one id the later is the one in doubt.
         admitted = [claim for claim in claims if self._reply_ids.admit(claim)]
         outcome = await self._read(probes, contract.check, schedule, deadline, context)
-        self._removed.note(contract.check, probes)
+        if isinstance(outcome, Passed) and (doubt := doubt_of_absence(contract, context.before)):
+            return doubt
+        if schedule.attempts != 1:  # with one attempt, the system is said to show a write at once
+            outcome = self._queues.discount(contract, arguments, reply, outcome)
+        self._removed.note(contract.check, probes, context.before)
         failed = {probe.position for probe in probes if isinstance(probe.outcome, Failed)}
         for claim in admitted:
             if claim.position in failed:
@@ -105,15 +112,7 @@ class Verifier:
             return Unknown(Reason.RECORD_ID_REUSED, outcome.trace)
         if context.overlap and _another_call_explains(probes, contract):
             return Unknown(Reason.CALLS_OVERLAPPED, outcome.trace)
-        names = tuple(sorted({name for probe in probes for name in probe.values}))
-        match outcome:
-            case Passed():
-                return replace(outcome, checked_fields=names)
-            case Failed() if outcome.reason in _OWN_FINDINGS or contract.allows(outcome.reason):
-                return replace(outcome, checked_fields=names, recovery=contract.recovery)
-            case Failed():
-                return Unknown(Reason.VERIFIER_MALFORMED, outcome.trace)
-        return outcome
+        return _as_reported(outcome, contract, probes)
 
     async def read_back(self, readback: Readback, values: Values) -> Outcome:
         """The verdict on one write, given the values that a contract would have extracted."""
@@ -145,6 +144,19 @@ class Verifier:
             return verdict_of(probes), all(probe.final for probe in probes)
 
         return await read_until_sure(attempt, schedule, deadline, too_slow(check))
+
+
+def _as_reported(outcome: Outcome, contract: Contract, probes: Sequence[Probe]) -> Outcome:
+    """The outcome with the names that were checked, and a FAIL only for an allowed reason."""
+    names = tuple(sorted({name for probe in probes for name in probe.values}))
+    match outcome:
+        case Passed():
+            return replace(outcome, checked_fields=names)
+        case Failed() if outcome.reason in _OWN_FINDINGS or contract.allows(outcome.reason):
+            return replace(outcome, checked_fields=names, recovery=contract.recovery)
+        case Failed():
+            return Unknown(Reason.VERIFIER_MALFORMED, outcome.trace)
+    return outcome
 
 
 def _another_call_explains(probes: Sequence[Probe], contract: Contract) -> bool:
