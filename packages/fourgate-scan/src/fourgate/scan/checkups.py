@@ -76,7 +76,7 @@ def _comparisons(contract: Contract, check: RecordReadback) -> Iterator[Note]:
             yield Note("WARN", message, 'Use "match": "set" if it must be empty unless sent.')
     if contract.unchanged:
         yield Note("OK", f"a call must leave alone: {', '.join(contract.unchanged)}")
-    if not contract.shows_a_change:
+    if not (contract.shows_a_change or contract.read_before):
         message = "with no read before the call, a delete of what was never there will PASS"
         yield Note("INFO", message, 'Take the id from the arguments, and add "before": {}.')
 

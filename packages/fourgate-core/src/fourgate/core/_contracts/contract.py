@@ -160,7 +160,7 @@ class Contract(Spec):
     @property
     def shows_a_change(self) -> bool:
         """False if a PASS would also be given where the call was never needed."""
-        return self.read_before is not None or getattr(self.check, "expect", None) != "absent"
+        return self.before is not None or getattr(self.check, "expect", None) != "absent"
 
     def _any_from_reply(self, names: list[str]) -> bool:
         return any(self.extract[name].source == "result" for name in names)
