@@ -66,6 +66,17 @@ def test_a_learned_fail_changes_a_reply_only_once_a_person_has_approved(rig, not
     assert "never sent" not in rig.log.read_text()
 
 
+def test_the_evidence_of_a_learned_fail_has_what_the_read_found(rig, notes):
+    guard = teach(rig.start("--learn", "--evidence", "--mode", "enforce"))
+    notes.swallows = True
+    guard.call("save_note", name="note1", text=NEW["text"])
+    assert guard.close() == 0
+    shown = fourgate("failures").stdout
+    [found] = (line for line in shown.splitlines() if line.strip().startswith("found"))
+    assert "The text of note number 1" in found
+    assert f'expected "{NEW["text"]}"' in shown
+
+
 def test_writes_keep_their_order_and_each_gets_one_record(rig, notes):
     guard = teach(rig.start("--learn"))
     texts = [f"Part {n} of a long story. " for n in range(30)]

@@ -1,6 +1,7 @@
 """Verdicts on the ways of trackers, calendars and stores, which a plain notes server lacks."""
 
 import json
+from collections import defaultdict
 
 import pytest
 
@@ -150,3 +151,17 @@ def test_a_text_that_any_earlier_call_left_in_a_thread_gives_no_pass(notes, guar
     assert [guard.write("comment", text=text) for text in texts][3] == PASS
     notes.comment = lambda text: {"id": "th-1"}
     assert guard.write("comment", text=texts[0]) == "unknown record_id_reused"
+
+
+@pytest.mark.parametrize(
+    ("description", "key"), [("Shows a person's last 6 notes.", "notes"), ("", "recent_notes")]
+)
+def test_a_note_beyond_the_few_that_a_read_shows_is_no_fail(notes, guard, description, key):
+    read = tool("get_person", "name") | {"description": description}
+    notes.tools, kept = [tool("add_note", "name text"), read], defaultdict(list)
+    notes.add_note = lambda name, text: kept[name].append(text)
+    notes.get_person = lambda name: {key: kept[name][:6]}
+    names = ["bob", *["ana"] * 7]
+    found = [guard.write("add_note", name=x, text=f"Note number {n}") for n, x in enumerate(names)]
+    assert found[6:] == [PASS, INCOMPLETE]
+    assert guard.lose("add_note", name="bob", text=OTHER) == UNCHANGED

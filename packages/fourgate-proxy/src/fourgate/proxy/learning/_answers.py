@@ -51,9 +51,11 @@ _WORD_START = re.compile(rf"{_WORD_END.pattern}|(?<=\\[nrt])")  # an escaped lin
 _ENTRY_START = re.compile(r"(?<![^\W\d] )(?<!\w[-/:.])")
 _ENTRY_END = re.compile(r"(?! [^\W\d]|[-/:.]\w)")
 _TOTAL = re.compile(r"""\btotal_?(?:count|results|items|hits)?["']?\s*[:=]\s*(\d{1,15})\b""", re.I)
+_SELECTION = re.compile(r'"(?:recent|latest|newest|last|top)(?:[_A-Z]\w*)?":\s*(?=\[)')
 _ESCAPED_SIGNS = ({ord(sign): f"\\u{ord(sign):04x}" for sign in "<>&"}, {ord("/"): "\\/"})
 # A list of exactly this length may be a first page, even if nothing says so.
 _PAGE_SIZES = {10, 15, 20, 25, 30, 40, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10000}
+_SMALLEST_PAGE = 3
 
 
 class State(Enum):
@@ -153,8 +155,11 @@ class Answer:
         )
         return mine == theirs
 
-    def may_be_cut_short(self, limits: dict[str, int]) -> bool:
-        """Whether there may be more than it shows. `limits` are the read's own, by parameter."""
+    def may_be_cut_short(self, limits: dict[str, int], sizes: set[int]) -> bool:
+        """Whether there may be more than it shows.
+
+        `limits` are the read's own, by parameter, and `sizes` those in its description.
+        """
         lengths = set(self._list_lengths())
         longest = max(lengths, default=0)
         lines = 0 if json_in(self.text) else self.text.count("\n") + 1
@@ -165,7 +170,8 @@ class Answer:
                 return True
         totals = map(int, _TOTAL.findall(self.text))
         return bool(
-            lengths & _PAGE_SIZES
+            lengths & (_PAGE_SIZES | sizes)
+            or any(map(_may_be_a_selection, _SELECTION.finditer(self.text)))
             or max(totals, default=0) > longest
             or _MORE_FOLLOWS.search(self.text)
         )
@@ -252,6 +258,13 @@ def json_in(text: str) -> Json:
             if not text[end:].lstrip().startswith(("{", "[")):  # one of many, as in JSON Lines
                 return document
     return None
+
+
+def _may_be_a_selection(key: re.Match[str]) -> bool:
+    """Whether the list under a key such as "recent_notes" is long enough to have been cut."""
+    with suppress(ValueError, RecursionError):
+        return len(json.JSONDecoder().raw_decode(key.string, key.end())[0]) >= _SMALLEST_PAGE
+    return False
 
 
 def _smallest_part_with(texts: list[str], document: Json) -> str:

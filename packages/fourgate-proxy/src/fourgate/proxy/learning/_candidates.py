@@ -36,6 +36,11 @@ _TIMELINES = {
     "recent",
 }
 _JOURNALS = {"log", "history", "audit", "job", "operation", "activity", "call"}
+_STATED_SIZE = re.compile(
+    r"\b(?:last|latest|newest|recent|first|oldest|top|up to|at most|max\w*(?: of)?|limited to)"
+    r" (\d{1,6})\b|\b(\d{1,6}) (?:most|latest|newest|recent|oldest)\b",
+    re.IGNORECASE,
+)
 
 
 class _Option(NamedTuple):
@@ -103,6 +108,12 @@ def limits_of(read: Read, parameters: Parameter) -> dict[str, int]:
         for name, limit in limits.items()
         if type(limit) is int and limit > 0 and (_LIMITS | _ENDS).intersection(_words(name))
     }
+
+
+def stated_sizes(tool: JsonObject) -> set[int]:
+    """The lengths at which a read's description says that it cuts a list, as in "the last 5"."""
+    found = _STATED_SIZE.findall(str(tool.get("description") or ""))
+    return {int(before or after) for before, after in found}
 
 
 def _default(parameter: Parameter) -> int | None:

@@ -35,7 +35,8 @@ class Checking(Watch):
     ) -> None:
         super().__init__(server, write)
         self._lesson, self._check = lesson, check
-        self._parameters = Parameter.root(reads[check.read.tool])
+        self._tool = reads[check.read.tool]
+        self._parameters = Parameter.root(self._tool)
         self._before: Answer | Doubt | None = None
 
     async def begin(self) -> None:
@@ -65,7 +66,7 @@ class Checking(Watch):
             after = await self._read(arguments)
             evidence = Evidence(self._write, reply, check.read, arguments, before, after, earlier)
             unchanged = evidence.is_unchanged or _only_a_clock_moved(check, evidence, previous)
-            outcome = judge(check, evidence, self._parameters, unchanged=unchanged)
+            outcome = judge(check, evidence, self._tool, unchanged=unchanged)
             if isinstance(outcome, Passed):
                 server.queue_is_long = False
                 await self._teach(evidence, was_late=previous is not None)
@@ -77,7 +78,8 @@ class Checking(Watch):
             previous = after
             await asyncio.sleep(pause)
         was_behind, server.queue_is_long = server.queue_is_long, delayed and pause is None
-        absent = {hash(each.expected) for each in outcome.trace.mismatches if each.observed is None}
+        compared = (v for v in evidence.values[:MAX_VALUES] if v.path in outcome.trace.compared)
+        absent = {hash(each.data) for each in compared if not evidence.sighting(each).is_there}
         if not isinstance(outcome, Failed):
             server.rewritten += absent if before and not unchanged else ()
         elif overlapped():

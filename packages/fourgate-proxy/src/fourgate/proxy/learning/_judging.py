@@ -7,15 +7,16 @@ nobody has listed, a FAIL is then withheld for every innocent explanation that w
 
 import re
 
-from fourgate.core import Failed, Outcome, Passed, Reason, Unknown
+from fourgate.core import Failed, Json, JsonObject, Outcome, Passed, Reason, Unknown
 from fourgate.core.files import dumps_exactly
 from fourgate.core.readbacks import Mismatch, Trace
 from fourgate.core.tools import Parameter
-from fourgate.proxy.learning._answers import State
-from fourgate.proxy.learning._candidates import is_search, is_timeline, limits_of
+from fourgate.proxy.learning._answers import State, json_in
+from fourgate.proxy.learning._candidates import is_search, is_timeline, limits_of, stated_sizes
 from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence, Sighting, stronger
 from fourgate.proxy.learning._formats import Check, Role
-from fourgate.proxy.learning._writes import ANY, Traits
+from fourgate.proxy.learning._states import records_named
+from fourgate.proxy.learning._writes import ANY, STATE, Traits, Value
 
 # An argument that has had this many short values is data, and not a choice among a few.
 VARIED = 3
@@ -23,8 +24,8 @@ MAX_TRAITS = 60
 _DAY = re.compile(r"\b\d{4}-\d\d-\d\d")
 
 
-def judge(check: Check, evidence: Evidence, parameters: Parameter, *, unchanged: bool) -> Outcome:
-    """The verdict. `parameters` are the read's. `unchanged` says that its answer is as it was."""
+def judge(check: Check, evidence: Evidence, tool: JsonObject, *, unchanged: bool) -> Outcome:
+    """The verdict. `tool` is the read's definition. `unchanged`: its answer is as it was."""
     before, after = evidence.before, evidence.after
     if len(evidence.values) > MAX_VALUES:
         return Unknown(Reason.READBACK_TOO_LARGE)
@@ -36,7 +37,7 @@ def judge(check: Check, evidence: Evidence, parameters: Parameter, *, unchanged:
     verdict = _addition(check, evidence) if check.adds else _removal(check, evidence)
     if not isinstance(verdict, Failed):
         return verdict
-    if doubt := _doubt(check, evidence, parameters, verdict, unchanged):
+    if doubt := _doubt(check, evidence, tool, verdict, unchanged):
         return Unknown(doubt, verdict.trace, verdict.mismatched_fields)
     return verdict
 
@@ -100,7 +101,7 @@ def _removal(check: Check, evidence: Evidence) -> Outcome:
 
 
 def _doubt(
-    check: Check, evidence: Evidence, parameters: Parameter, failed: Failed, unchanged: bool
+    check: Check, evidence: Evidence, tool: JsonObject, failed: Failed, unchanged: bool
 ) -> Reason | None:
     """Why a write that the read does not show may have been done all the same."""
     is_missing = evidence.after.state is State.MISSING
@@ -115,8 +116,8 @@ def _doubt(
     if failed.reason == Reason.RECORD_PRESENT:
         # The same text elsewhere in the answer is not what the call was to remove.
         return None if evidence.place() in check.places else Reason.WRITE_NOT_SHOWN
-    limits = limits_of(check.read, parameters)
-    if is_search(check.read) or (not is_missing and evidence.after.may_be_cut_short(limits)):
+    limits = limits_of(check.read, Parameter.root(tool)), stated_sizes(tool)
+    if is_search(check.read) or (not is_missing and evidence.after.may_be_cut_short(*limits)):
         return Reason.READBACK_INCOMPLETE
     if is_timeline(check.read) and not _dates_are_in_view(evidence):
         return Reason.READBACK_INCOMPLETE
@@ -183,15 +184,24 @@ def _failed(reason: Reason, evidence: Evidence, sightings: list[Sighting]) -> Fa
 
 
 def _trace(evidence: Evidence, sightings: list[Sighting]) -> Trace:
+    """A value has no set place in an answer, so what was found is the record that lacks it."""
+    found = json_in(evidence.after.text) or evidence.after.text
+    names = {str(each.data) for each in evidence.write.values if each.is_name}
+    if records := list(records_named(found, names)):  # of a listing, only what the call named
+        found = records[0] if len(records) == 1 else records
+    absent = [each for each in sightings if not each.is_there]
+    sent = [_sent(each.value) for each in absent]
+    mismatch = Mismatch(", ".join(_paths(absent)), sent[0] if len(sent) == 1 else sent, found)
     return Trace(
         url=f"{evidence.read.tool} {dumps_exactly(evidence.arguments)}",
-        body=evidence.after.text,
+        body=found,
         compared=_paths(sightings),
-        mismatches=tuple(
-            Mismatch(each.value.path, each.value.data, each.value.data if each.is_there else None)
-            for each in sightings
-        ),
+        mismatches=(mismatch,) if absent else (),
     )
+
+
+def _sent(value: Value) -> Json:
+    return {value.name: value.data} if value.path == STATE else value.data
 
 
 def _paths(sightings: list[Sighting]) -> tuple[str, ...]:

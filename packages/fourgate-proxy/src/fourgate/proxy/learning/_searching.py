@@ -99,8 +99,8 @@ class Searching(Watch):
 
     def _advanced(self, file: LearnedFile, observed: list[Evidence], delayed: bool) -> LearnedFile:
         def verdict(trial: Check, evidence: Evidence) -> Outcome:
-            parameters = self._parameters(trial.read)
-            return judge(trial, evidence, parameters, unchanged=evidence.is_unchanged)
+            tool = self._reads[trial.read.tool]
+            return judge(trial, evidence, tool, unchanged=evidence.is_unchanged)
 
         name, definition = self._write.name, definition_digest(self._write.definition)
         lesson = file.tools.get(name, Lesson())
