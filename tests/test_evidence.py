@@ -99,6 +99,15 @@ def test_an_error_in_a_success_keeps_the_reply(guard, rig):
     assert 'reply       "Error: the disk is full"' in fourgate("failures")
 
 
+def test_a_call_that_the_server_refused_is_not_rechecked(guard, api):
+    guard.call(title="A", result={"isError": True, "content": [{"type": "text", "text": "No."}]})
+    guard.close()
+    reads = len(api.requests)
+    shown = fourgate("failures", "--recheck")
+    assert "the server refused this call" in shown and "FAIL" not in shown
+    assert rechecked() is None and len(api.requests) == reads
+
+
 def test_a_guard_in_no_config_can_be_traced_too_but_only_with_evidence(rig, api):
     contracts = rig.protect(create=contract(api.url))
     for flags in ([], ["--evidence"]):

@@ -5,12 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
-from fourgate.core import ConfigError, Json, JsonObject
+from fourgate.core import ConfigError, Json, JsonObject, Reason
 from fourgate.core.files import Spec, dumps_exactly, load_document, write_atomically
 
 KEPT_SECONDS = 7 * 24 * 3600
 # For FAIL and for UNKNOWN apart, so that an outage cannot push the real failures out.
 MAX_CALLS = 200
+
+REFUSALS = (Reason.NOT_SUCCESS_RESULT, Reason.REMOTE_REFUSED)
 
 
 class Write(Spec):
@@ -55,6 +57,11 @@ class CallEvidence(Spec):
     found: Json = None  # what the read gave, if no difference says it better
     reply: Json = None  # the tool's own words, if the verdict is about them
     replay: Replay | None = None
+
+    @property
+    def was_refused(self) -> bool:
+        """Whether the server openly turned the call down, so that no write is owed."""
+        return self.reason_code in REFUSALS
 
 
 class EvidenceStore:

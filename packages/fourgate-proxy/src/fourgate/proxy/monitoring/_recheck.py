@@ -35,9 +35,9 @@ async def recheck(
 ) -> Recheck | None:
     """It only reads. `contracts` are those that the call's guard has now, if they are known.
 
-    None if the call cannot be checked again.
+    None if the call cannot be checked again, or if the server refused it.
     """
-    replay = evidence.replay
+    replay = None if evidence.was_refused else evidence.replay
     if not (replay and (contract := _contract(replay, evidence.tool, contracts))):
         return None
     context = CallContext(client_roots=replay.client_roots)

@@ -8,23 +8,23 @@ from fourgate.core import ConfigError, Contract, Json, JsonObject, Passed, Reaso
 from fourgate.core.files import loads_exactly, validate_document
 from fourgate.core.redaction import Redactor
 from fourgate.proxy._relay.actions import CheckedCall
-from fourgate.proxy.monitoring._evidence import Replay
+from fourgate.proxy.monitoring._evidence import REFUSALS, Replay
 from fourgate.proxy.monitoring._excerpts import as_text
 from fourgate.proxy.monitoring._extraction import values_by_item
 
 MAX_REPLAY = 32_000  # characters: of the call with its reply, and of the records before it
 
-_ERROR_REPLIES = (Reason.ERROR_AS_SUCCESS, Reason.NOT_SUCCESS_RESULT)
-
 
 def replay_of(call: CheckedCall, redactor: Redactor) -> Replay | None:
-    """None if the check needs the server, or if redaction would change what it compares."""
+    """None for a refused call, a check that needs the server, or one that redaction would alter."""
     contract = call.contract
-    if contract is None or any(read.tool_call for read in contract.reads):
+    if contract is None or call.outcome.reason in REFUSALS:
+        return None
+    if any(read.tool_call for read in contract.reads):
         return None
     # A reply that is an error would decide the verdict again, and the record would not be read.
     needs_reply = any(selector.source == "result" for selector in contract.extract.values())
-    if not (needs_reply and call.response) or call.outcome.reason in _ERROR_REPLIES:
+    if not (needs_reply and call.response) or call.outcome.reason == Reason.ERROR_AS_SUCCESS:
         call = replace(call, response={"result": {}})
     if (safe := _redacted([call.arguments, call.response], redactor)) is None:
         return None

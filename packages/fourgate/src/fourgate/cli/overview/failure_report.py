@@ -15,6 +15,7 @@ from fourgate.report import LoggedCall, explain_reason
 COLOURS = {"pass": "green", "fail": "red", "unknown": "yellow"}
 NO_VALUES = "none kept. A guard keeps them with --evidence, for seven days."
 NO_RECHECK = "this call cannot be checked again from what was kept. Look at the record."
+REFUSED = "not read again: the server refused this call, so there is no write to look for."
 
 
 class Case(NamedTuple):
@@ -46,7 +47,8 @@ def echo_case(case: Case, *, rechecked: bool) -> None:
         echo_row("now", f"{now.status.upper()}, {state}: {meaning}", COLOURS[now.status], indent=2)
         _echo_differences(now.differences)
     elif rechecked:
-        echo_row("now", NO_RECHECK, indent=2)
+        was_refused = case.evidence and case.evidence.was_refused
+        echo_row("now", REFUSED if was_refused else NO_RECHECK, indent=2)
     click.echo()
 
 
