@@ -49,6 +49,27 @@ def test_two_releases_pass_side_by_side_until_one_is_reverted(store, start, on_d
     assert (held(old, A), held(new, REWORDED)) == (set(), {"a"})
 
 
+@pytest.mark.parametrize("frozen", [False, True])
+def test_guard_on_the_old_release_does_not_miss_a_tool_approved_for_the_new(store, start, frozen):
+    start(A)
+    old, new = start(A, frozen=frozen), start(A, B)
+    approve(store)
+    assert list(rule(old, A)) == ["a"]
+    assert not store.overview("s").pending
+    assert rule(new, A)["b"].kinds == ("tool-removed",)
+
+
+def test_older_release_may_start_without_the_tools_added_since_but_with_no_others(store, start):
+    first = tool(name="first")
+    start(A, first)
+    start(REWORDED, B, first)
+    approve(store)
+    assert not held(start(), A, first)
+    assert not store.compare("s", [A, first], None)
+    assert held(start(), A) == {"first"}
+    assert held(start(), REWORDED, first) == {"b"}
+
+
 def test_earlier_pin_does_not_excuse_a_break_of_what_the_later_one_added(start):
     start(A)
     start(WIDER)

@@ -1,6 +1,7 @@
 """One pin set in memory, and each way in which it can change."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from itertools import takewhile
@@ -93,6 +94,19 @@ class PinSet:
         history = reversed(self._previous(tool) if tool in self.pins else [])
         earlier = takewhile(lambda each: tool is None or each.definition is not None, history)
         return Trust(tool, pin, tuple(earlier), tool in self.keep_wording)
+
+    def expected_tools(self, listed: Mapping[str, list[Json]]) -> set[str]:
+        """The pinned tools that a server with this list should have.
+
+        A tool that is as an earlier pin had it shows an older release. That one need not have the
+        tools that were added after first use.
+        """
+        tools = {tool for tool in self.pins if tool is not None}
+        added = {tool for tool in tools if None in (self.noted(tool).previous or ())}
+        if added <= listed.keys():
+            return tools
+        is_older = any(self.trust(tool).is_earlier(offered) for tool, offered in listed.items())
+        return tools - added if is_older else tools
 
     def compare(self, tool: Subject, offered: list[Json]) -> Proposal:
         return propose(self.trust(tool), offered)

@@ -58,6 +58,11 @@ class Trust(NamedTuple):
     earlier: tuple[Pin, ...] = ()
     keeps_wording: bool = False
 
+    def is_earlier(self, offered: list[Json]) -> bool:
+        """Whether an offer is one of the earlier pins, and not the present one."""
+        is_present = same(offered, [self.pin.definition])
+        return not is_present and any(same(offered, [pin.definition]) for pin in self.earlier)
+
 
 class Proposal(NamedTuple):
     """How an offer differs from a pin. `offered` is empty for an absent tool.

@@ -123,13 +123,13 @@ class PinStore:
         """How a complete list and the instructions differ from the pins. Writes nothing."""
         pinset = self._files(key).read()
         offered: dict[Subject, list[Json]] = {None: [] if instructions is None else [instructions]}
-        for name, definitions in by_name(tools).items():
+        listed = by_name(tools)
+        for name, definitions in listed.items():
             if not storable(definitions):
                 raise FourgateError(one_line(f'"{name}" is nested too deeply to pin.'))
             offered[name] = definitions
-        subjects = sorted(
-            {*(pinset.pins.keys() - pinset.optional), *offered}, key=lambda tool: tool or ""
-        )
+        expected = pinset.expected_tools(listed) - pinset.optional
+        subjects = sorted({*expected, *offered}, key=lambda tool: tool or "")
         proposals = (pinset.compare(tool, offered.get(tool, [])) for tool in subjects)
         return [proposal for proposal in proposals if proposal.changes]
 

@@ -96,6 +96,9 @@ class Warden:
         self._reported: set[tuple[Subject, str]] = set()
         # The generation of the pins by which the last complete list was judged.
         self._judged: int | None = None
+        # The tools that were pinned when this guard's server first listed, and all that it has
+        # listed. A tool that was pinned later came from another guard, and is not missed here.
+        self._expected: set[str] | None = None
         self._retry_at: float | None = None
         self.review_command = store.review_command()
 
@@ -132,8 +135,7 @@ class Warden:
             first_use = bool(listed) and not frozen and pinset.in_first_use()
             if first_use:
                 pinset.note_first_list(complete=complete)
-            known = (*pinset.pins, *pinset.notes) if complete else ()
-            absent = (t for t in known if t is not None and t not in listed)
+            absent = self._absent(pinset, listed) if complete else []
             offers: dict[str, list[Json]] = {tool: [] for tool in absent}
             return [
                 self._examine(pinset, tool, offered, first_use=first_use, frozen=frozen)
@@ -164,6 +166,15 @@ class Warden:
     def approve(self, proposal: Proposal) -> None:
         """Pin what a person approved in the client's dialog. Raises FourgateError."""
         self._store.approve(self._key, [proposal], "client")
+
+    def _absent(self, pinset: PinSet, listed: Mapping[str, list[Json]]) -> list[str]:
+        """The known tools that a complete list lacks, except those pinned for another release."""
+        if self._expected is None:
+            self._expected = pinset.expected_tools(listed)
+        self._expected.update(listed)
+        known = (tool for tool in (*pinset.pins, *pinset.notes) if tool is not None)
+        unlisted = (tool for tool in known if tool not in listed)
+        return [tool for tool in unlisted if tool in self._expected or tool not in pinset.pins]
 
     def _has_pins(self) -> bool:
         return os.access(self._store.path(self._key), os.R_OK)
