@@ -123,7 +123,7 @@ class Summary:
         return f"{self.first:%Y-%m-%d %H:%M} UTC", f"{self.last:%Y-%m-%d %H:%M} UTC"
 
     def as_json(self) -> JsonObject:
-        """The document that specs/summary.md describes."""
+        """The document that specs/output.md describes."""
         first, last = self.period or (None, None)
         return {
             "summary_version": 1,

@@ -84,7 +84,7 @@ def _shown(value: Json) -> str:
 
 
 def case_json(case: Case) -> JsonObject:
-    """One item of the document that specs/status.md describes."""
+    """One item of the document that specs/output.md describes."""
     kept = {"writes", "differences", "http_status", "found", "reply"}
     return case.call._asdict() | {
         "new": case.is_new,

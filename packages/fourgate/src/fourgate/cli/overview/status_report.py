@@ -150,7 +150,7 @@ def _names(tools: Iterable[str]) -> str:
 
 
 def status_json(standings: list[Standing], faults: list[str]) -> JsonObject:
-    """The document that specs/status.md describes."""
+    """The document that specs/output.md describes."""
     return {
         "status_version": 1,
         "awaits_a_person": any(standing.awaits_a_person for standing in standings),
