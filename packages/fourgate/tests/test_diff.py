@@ -63,7 +63,7 @@ def test_the_terminal_gets_wording_and_witnesses(diff):
         "  description-changed (dangerous) description",
         "    [-Does a thing.-]{+One. Two.+}",
         "  added-required-param (breaking) arguments.a",
-        '    + {"type": "string"}',
+        "    + (string)",
         "    accepted before, rejected now: {}",
         "",
         "Tools: 1. Changed: 1. Held at guard: 1.",

@@ -1,16 +1,9 @@
 """What changed between two definitions of a tool, and what each posture makes of it."""
 
 from fourgate.core.drift._dates import undated
-from fourgate.core.drift._description import (
-    Line,
-    Span,
-    describe,
-    describe_values,
-    printable,
-    quoted,
-    with_witnesses,
-)
+from fourgate.core.drift._description import describe, describe_values, with_witnesses
 from fourgate.core.drift._kinds import Change, ChangeKind, Risk
+from fourgate.core.drift._lines import Line, Span, printable, quoted
 from fourgate.core.drift._markers.hidden import reveal
 from fourgate.core.drift._markers.scan import Marker, find_markers
 from fourgate.core.drift._policy import decide, repins, worst_risk

@@ -1,15 +1,13 @@
 """Changes put into lines for a person, for a terminal or for a client's dialog."""
 
-import json
 import re
 from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
-from typing import Literal, NamedTuple
 
 from fourgate.core._files.json_files import Json, JsonObject
-from fourgate.core._files.text import one_line
 from fourgate.core.drift._kinds import Change, ChangeKind, Risk
-from fourgate.core.drift._markers.hidden import reveal
+from fourgate.core.drift._lines import Line, Span, printable, quoted
+from fourgate.core.drift._outline import outline_schema, outline_tool
 from fourgate.core.drift._witness.search import witness
 
 # Each search for a witness is bounded, and so must be their number.
@@ -18,37 +16,11 @@ MAX_WITNESSES = 25
 MAX_WORDS_MATCHED = 2000
 CONTEXT_WORDS = 8
 
-_NEW_PARAMETERS = (ChangeKind.ADDED_OPTIONAL_PARAM, ChangeKind.ADDED_REQUIRED_PARAM)
-
-
-class Span(NamedTuple):
-    """A piece of a line, safe to print. Its `role` says how to colour it."""
-
-    text: str
-    role: Risk | Literal["plain", "removed", "added", "title", "aside"] = "plain"
-
-
-class Line(NamedTuple):
-    """One line of a description, `depth` levels in."""
-
-    depth: int
-    spans: tuple[Span, ...]
-
-    def __str__(self) -> str:
-        return "  " * self.depth + "".join(span.text for span in self.spans)
-
-
-def printable(text: str) -> str:
-    """A server's text on one line, with nothing in it hidden."""
-    return one_line(reveal(text))
-
-
-def quoted(value: Json) -> str:
-    """A server's value as printable JSON."""
-    try:
-        return printable(json.dumps(value, ensure_ascii=False))
-    except RecursionError:
-        return "(nested too deeply to show)"
+_NEW_SCHEMAS = (
+    ChangeKind.ADDED_OPTIONAL_PARAM,
+    ChangeKind.ADDED_REQUIRED_PARAM,
+    ChangeKind.OUTPUT_SCHEMA_ADDED,
+)
 
 
 def with_witnesses(
@@ -70,9 +42,9 @@ def describe(
         heading = f" ({kind.risk}) {printable(place)}".rstrip()
         yield Line(1, (Span(kind.value, kind.risk), Span(heading)))
         if kind is ChangeKind.TOOL_ADDED and isinstance(change.after, dict):
-            yield from _outline(change.after)
-        elif kind in _NEW_PARAMETERS and change.after is not None:
-            yield _parameter("", change.after)
+            yield from outline_tool(change.after)
+        elif kind in _NEW_SCHEMAS and change.after is not None:
+            yield from outline_schema(change.after)
         else:
             yield from describe_values(change.before, change.after)
         if arguments is not None and quoted(arguments) != last_witness:
@@ -98,27 +70,6 @@ def _lines(value: Json) -> list[str]:
     if isinstance(value, str):
         return [printable(line) for line in value.split("\n") if line]
     return [] if value is None else [quoted(value)]
-
-
-def _outline(tool: JsonObject) -> Iterator[Line]:
-    """All of a new tool: its description, a line for each parameter, and then the rest."""
-    rest = {key: value for key, value in tool.items() if key != "name"}
-    yield from describe_values(None, rest.pop("description", None))
-    schema = rest.get("inputSchema")
-    if isinstance(schema, dict) and isinstance(schema.get("properties"), dict):
-        yield from (_parameter(f"{quoted(name)}: ", s) for name, s in schema["properties"].items())
-        rest["inputSchema"] = {key: value for key, value in schema.items() if key != "properties"}
-    for key, value in rest.items():
-        yield Line(2, (Span("+ ", "added"), Span(f"{printable(key)} {quoted(value)}")))
-
-
-def _parameter(label: str, schema: Json) -> Line:
-    """A new parameter, with its description taken out of the JSON so that it is easy to read."""
-    if not isinstance(schema, dict) or not isinstance(schema.get("description"), str):
-        return Line(2, (Span(f"+ {label}{quoted(schema)}", "added"),))
-    rest = {key: value for key, value in schema.items() if key != "description"}
-    words = printable(schema["description"])
-    return Line(2, (Span(f"+ {label}{words} ", "added"), Span(quoted(rest))))
 
 
 def _changed_words(before: str, after: str) -> Iterator[Span]:

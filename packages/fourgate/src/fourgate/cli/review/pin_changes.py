@@ -4,7 +4,15 @@ from collections.abc import Hashable, Iterator
 from functools import partial
 
 from fourgate.cli.review.items import Answer, Item
-from fourgate.core.drift import ChangeKind, Posture, Risk, printable, quoted
+from fourgate.core.drift import (
+    Change,
+    ChangeKind,
+    Posture,
+    Risk,
+    describe_values,
+    printable,
+    quoted,
+)
 from fourgate.proxy.pins import PinStore, Proposal
 
 _REWORDINGS = {
@@ -13,6 +21,15 @@ _REWORDINGS = {
     ChangeKind.INSTRUCTIONS_CHANGED,
     ChangeKind.DATE_CHANGED,
 }
+_PARAMETER_CHANGES = {
+    ChangeKind.ADDED_REQUIRED_PARAM,
+    ChangeKind.REMOVED_PARAM,
+    ChangeKind.REQUIRED_SET_EXPANDED,
+    ChangeKind.CONSTRAINT_NARROWED,
+    ChangeKind.ENUM_VALUES_REMOVED,
+    ChangeKind.TYPE_CHANGED,
+}
+_ROUTINE = {ChangeKind.TOOL_ADDED, ChangeKind.TOOL_REMOVED, ChangeKind.OUTPUT_SCHEMA_CHANGED}
 
 
 def pin_changes(store: PinStore, key: str) -> Iterator[Item]:
@@ -66,9 +83,20 @@ def _answers(store: PinStore, key: str, proposal: Proposal) -> dict[str, Answer]
 
 
 def _shape(proposal: Proposal) -> Hashable:
-    """Harmless changes go together by their kinds, and others only if they are the very same."""
+    """Proposals go together if they agree in all that is not harmless."""
     if proposal.ambiguous:
         return None
-    if proposal.risk in (Risk.BENIGN, Risk.UNPROVEN):
-        return proposal.kinds
-    return tuple((c.kind, c.path, quoted([c.before, c.after])) for c in proposal.changes)
+    notable = (c for c in proposal.changes if c.kind.risk not in (Risk.BENIGN, Risk.UNPROVEN))
+    return frozenset(map(_sort_of, notable))
+
+
+def _sort_of(change: Change) -> Hashable:
+    """A rewording is where a planted order would stand, so it needs the very same edits."""
+    if change.kind in _PARAMETER_CHANGES:
+        return "parameters"
+    if change.kind in _ROUTINE:
+        return change.kind
+    if change.kind in _REWORDINGS:
+        spans = (s for line in describe_values(change.before, change.after) for s in line.spans)
+        return tuple(span for span in spans if span.role in ("added", "removed"))
+    return change.kind, change.path, quoted([change.before, change.after])
