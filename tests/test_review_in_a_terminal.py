@@ -27,9 +27,10 @@ def test_an_upgrade_of_playwright_is_reviewed_and_then_shown_whole(rig, review):
 
     command = [*review.code().split(), "--pins", rig.pins]
     with Terminal(command, os.environ, rig.folder) as terminal:
-        assert re.search(r"s +5 +tool-added +hidden", terminal.wait_for("Approve these 4?"))
+        terminal.wait_for("Approve these 7?")
+        assert re.search(r"(?s)s +5 +tool-added +hidden.*s, 1 of 10 ", terminal.screen("-S", "-"))
         terminal.press("y", "Enter", "a", "Enter")
-        terminal.wait_for("Approve these 17?")
+        terminal.wait_for("Approve these 14?")
         terminal.press("y", "Enter")
         assert "21 approved, 0 left" in terminal.wait_for("exited with 0")
 
