@@ -66,7 +66,7 @@ def test_damaged_pins_notes_or_ledger_never_release_a_reworded_tool(chance, tmp_
         assert judged.tools["reworded"].held or judged.first_pinned
         assert "Error" not in (judged.fault or ""), "the fault of a file, not a bug"
         with suppress(FourgateError):
-            store.ledger("s")
+            list(store.ledger("s"))
             for proposal in [*store.overview("s").pending, *store.reviewed("s")]:
                 assert "".join(map(str, proposal.describe())).encode()
             store.revert("s", ["grown"])

@@ -47,11 +47,11 @@ TRIALS = {
         store, tools = PinStore(here), [{"name": "t"}]
         for name in (".review/s.ledger.jsonl", ".review/s.json", "s.pins.json"):
             Warden(store, "s", Posture.GUARD).judge(tools, complete=True)
-            for _ in too_much(here / name, NO_LIMIT if "ledger" in name else 2**31):
+            for _ in too_much(here / name):
                 judged = Warden(store, "s", Posture.GUARD).judge([{"name": "u"}], complete=True)
                 assert judged.tools["u"].held and "MemoryError" not in str(judged.fault)
                 with suppress(FourgateError):
-                    store.ledger("s")
+                    list(store.ledger("s"))
     """,
     "learned files and evidence": """
         from fourgate.proxy.learning import LearnedStore
@@ -66,7 +66,7 @@ TRIALS = {
         import asyncio
         from fourgate.proxy._transports.http.failures import bearer_challenge
         from fourgate.proxy._transports.http.signin import store, web
-        for _ in too_much(here / "grant.json", NO_LIMIT):
+        for _ in too_much(here / "grant.json"):
             assert asyncio.run(store.Store(here / "grant.json").load()) is None
         assert web._json_object(b'{"a":' * 200_000) == {}
         for piece in ("a", " ", 'a="', "a =", '"\\\\', "a ,"):  # a header has at most 64 KiB
@@ -84,7 +84,7 @@ TRIALS = {
         for _ in too_much(writes._path("t", {}), NO_LIMIT):
             assert writes.recall("t", {}) is None
         start = EarlyStart(["guard", "--", "no-such-server"])
-        for _ in too_much(start._note_in(state_dir()), NO_LIMIT):
+        for _ in too_much(start._note_in(state_dir())):
             start.start_if_known_to_be_valid()
     """,
 }

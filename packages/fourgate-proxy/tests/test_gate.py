@@ -177,7 +177,7 @@ def test_approval_in_the_client_sends_the_call_and_is_in_the_ledger(desk, asked,
     assert desk.sent[-1] == call(1, "read")
     assert all("method" in message for message in desk.sent), "the server sees no answer"
     assert LIST_CHANGED in desk.heard
-    assert PinStore(tmp_path).ledger("s")[0][-1].how == "client"
+    assert list(PinStore(tmp_path).ledger("s"))[-1].how == "client"
 
 
 @pytest.mark.parametrize(

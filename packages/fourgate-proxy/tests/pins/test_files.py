@@ -47,7 +47,7 @@ def test_version_1_files_still_open(store, start):
     overview = store.overview("s")
     assert (overview.tools, overview.posture) == (["a"], "guard")
     assert [proposal.offered for proposal in store.reviewed("s")] == [[REWORDED]]
-    assert [entry.event for entry in store.ledger("s")[0]][-2:] == ["repinned", "seen"]
+    assert [entry.event for entry in store.ledger("s")][-2:] == ["repinned", "seen"]
     assert store.revert("s", ["a"])[0].kinds == ("removed-param",)
     assert not start(frozen=True).judge_instructions("Be brief.").held
 
@@ -137,9 +137,19 @@ def test_ledger_line_cut_short_costs_only_that_line(store, start):
     with (store.directory / ".review" / "s.ledger.jsonl").open("a") as ledger:
         ledger.write('{"version": 1, "ti')
     warden.judge([REWORDED], complete=True)
-    entries, [fault] = store.ledger("s")
-    assert [entry.event for entry in entries] == ["pinned", "seen"]
-    assert "s.ledger.jsonl:2" in fault
+    first, fault, last = store.ledger("s")
+    assert (first.event, last.event) == ("pinned", "seen")
+    assert "s.ledger.jsonl:2" in str(fault)
+
+
+def test_ledger_of_any_length_opens_and_a_line_past_the_limit_costs_only_itself(store, start):
+    start(A)
+    path = store.directory / ".review" / "s.ledger.jsonl"
+    padded = path.read_bytes().replace(b"{", b"{" + b" " * 2**20)
+    path.write_bytes(padded * 3 + bytes(5 * 2**20) + b"\n" + padded * 3)
+    lines = list(store.ledger("s"))
+    assert "s.ledger.jsonl:4: larger than the limit of 4 MiB" in str(lines.pop(3))
+    assert [entry.event for entry in lines] == ["pinned"] * 6
 
 
 def guard(store, script, **options):
@@ -172,7 +182,7 @@ print(json.dumps(allowed))
     allowed = [t for process in guards.values() for t in json.loads(process.communicate()[0])]
     assert len(allowed) == 80
     assert store.overview("s").definitions == {t["name"]: t for t in allowed}
-    assert sum(entry.event == "pinned" for entry in store.ledger("s")[0]) == 80
+    assert sum(entry.event == "pinned" for entry in store.ledger("s")) == 80
 
 
 def test_every_label_has_a_safe_file_of_its_own(store):

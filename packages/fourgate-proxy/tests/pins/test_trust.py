@@ -36,7 +36,7 @@ def approve(store, key="s", **options):
 
 
 def events(store, key="s"):
-    return [(entry.event, entry.tool) for entry in store.ledger(key)[0]]
+    return [(entry.event, entry.tool) for entry in store.ledger(key)]
 
 
 def test_two_releases_pass_side_by_side_until_one_is_reverted(store, start, on_disk):

@@ -29,7 +29,7 @@ def pending(store):
 
 
 def events(store):
-    return [(entry.event, entry.tool) for entry in store.ledger("s")[0]]
+    return [(entry.event, entry.tool) for entry in store.ledger("s")]
 
 
 @pytest.mark.parametrize("posture", Posture)

@@ -22,6 +22,7 @@ from fourgate.system import start_server, state_dir
 
 NOTE_VERSION = 1
 MAX_NOTES = 256
+MAX_NOTE_BYTES = 256 * 1024
 
 
 class EarlyStart:
@@ -36,7 +37,8 @@ class EarlyStart:
     def start_if_known_to_be_valid(self) -> None:
         # With no note, or one that cannot be read, the server simply starts later.
         with suppress(OSError, ValueError, LookupError, TypeError, RuntimeError):
-            note = json.loads(self._note_in(self._likely_state_dir).read_bytes())
+            with self._note_in(self._likely_state_dir).open("rb") as file:
+                note = json.loads(file.read(MAX_NOTE_BYTES))
             still_holds = note["digest"] == _digest(note)
             if still_holds and all(map(_is_writable_file, note["written"])):
                 self._withheld = set(note["withheld"])
@@ -142,5 +144,10 @@ def _digest(note: dict[str, Any]) -> str:
     for path in map(Path, note["files"]):
         if path.exists() and not path.is_file():
             raise OSError(f"{path} is not a regular file")
-        digest.update(hashlib.sha256(path.read_bytes()).digest() if path.is_file() else b"none")
+        digest.update(_file_digest(path) if path.is_file() else b"none")
     return digest.hexdigest()
+
+
+def _file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

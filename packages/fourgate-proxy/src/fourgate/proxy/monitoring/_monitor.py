@@ -1,6 +1,5 @@
 """The thread that keeps evidence and notifies, so that no call ever waits for either."""
 
-import os
 import queue
 import threading
 import time
@@ -11,6 +10,7 @@ from functools import partial
 from fourgate.core.records import OutcomeRecord, Record
 from fourgate.proxy._relay.actions import CheckedCall
 from fourgate.proxy._settings import Settings
+from fourgate.proxy._stderr import warn
 from fourgate.proxy.monitoring._evidence import EvidenceStore
 from fourgate.proxy.monitoring._gathering import gather
 from fourgate.proxy.monitoring._messages import message_for
@@ -25,7 +25,7 @@ class Monitor:
 
     def __init__(self, settings: Settings) -> None:
         self._store = EvidenceStore(state_dir()) if settings.evidence else None
-        self._notifier = Notifier(settings, _warn) if settings.notify else None
+        self._notifier = Notifier(settings, warn) if settings.notify else None
         self._secrets = settings.secrets
         self._jobs: queue.Queue[Callable[[], None] | None] = queue.Queue(MAX_WAITING)
         self._thread = threading.Thread(target=self._work, name="fourgate-monitor", daemon=True)
@@ -62,9 +62,4 @@ class Monitor:
             except Exception as error:  # noqa: BLE001 - the next record must still be dealt with
                 # The error's own words may quote a value.
                 cause = error.strerror if isinstance(error, OSError) else type(error).__name__
-                _warn(f"evidence or a notification was lost: {cause}")
-
-
-def _warn(text: str) -> None:
-    with suppress(OSError):
-        os.write(2, f"fourgate: {text}\n".encode())
+                warn(f"evidence or a notification was lost: {cause}")

@@ -4,13 +4,13 @@ import hashlib
 import json
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
 from fourgate.core import ConfigError, FourgateError, JsonObject
-from fourgate.core.files import MIB, Spec, read_json, validate_document, write_atomically
+from fourgate.core.files import MIB, Spec, read_file, read_json, validate_document, write_atomically
 from fourgate.proxy.pins._formats import (
     MAX_BYTES,
     VERSION,
@@ -110,14 +110,15 @@ class PinFiles:
         if not (os.access(folder, os.W_OK) and os.access(folder.parent, os.W_OK)):
             raise _unwritable(folder.parent, "it is read-only")
 
-    def ledger(self) -> tuple[list[LedgerEntry], list[str]]:
-        """The entries, with any edit that no guard has met yet, and each damaged line's fault."""
-        entries, faults = read_ledger(self._ledger)
+    def ledger(self) -> Iterator[LedgerEntry | ConfigError]:
+        """Each entry or damaged line's fault, and then any edit that no guard has met yet."""
+        yield from read_ledger(self._ledger)
         try:
             self.read()
         except ConfigError as error:
-            return entries, [*faults, str(error)]
-        return [*entries, *self._edits], faults
+            yield error
+        else:
+            yield from self._edits
 
     def _needs_writing(self, draft: PinSet) -> bool:
         return draft.pins_changed or draft.notes_changed or bool(draft.entries or self._edits)
@@ -141,12 +142,12 @@ class PinFiles:
         known.pins = {name: Pin(t, file.shown.get(name)) for name, t in (file.tools or {}).items()}
         if "instructions" in given:
             known.pins[None] = Pin(file.instructions)
-        for line in self._pages.read_bytes().splitlines() if has_pages else ():
+        for line in read_file(self._pages, MAX_BYTES).splitlines() if has_pages else ():
             with suppress(ValueError):  # a line that a crash cut short
                 definition = json.loads(line)
                 known.pins.setdefault(definition["name"], Pin(definition))
         if digest != _digest(self._path.read_bytes()):
-            ledger, _ = read_ledger(self._ledger)
+            ledger = read_ledger(self._ledger)
             self._edits = list(outside_edits(ledger, known.pins, self._path.stat().st_mtime))
             for edit in (each for each in self._edits if each.event is Event.EDITED):
                 # Whoever edited the file did not mean this machine's earlier pins to pass too.

@@ -1,13 +1,23 @@
 """The ledger of a pin set: what was seen, what was pinned, and on whose word."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from fourgate.core import ConfigError
-from fourgate.core.files import parse_json, validate_document
+from fourgate.core.files import (
+    MIB,
+    lines_within,
+    parse_json,
+    read_errors,
+    too_large,
+    validate_document,
+)
 from fourgate.proxy.pins._formats import Event, LedgerEntry
 from fourgate.proxy.pins._pinset import ledger_entry
 from fourgate.proxy.pins._proposals import NO_PIN, Pin, Proposal, Subject
+
+MAX_LINE = 4 * MIB
 
 # The events after which a subject's pin has the entry's fingerprint.
 _PINNING = {
@@ -16,30 +26,33 @@ _PINNING = {
 }
 
 
-def read_ledger(path: Path) -> tuple[list[LedgerEntry], list[str]]:
-    """The entries, and the fault of each line that is not one, such as a line cut short."""
-    try:
-        lines = path.read_bytes().splitlines()
-    except (FileNotFoundError, NotADirectoryError):
-        lines = []
-    except OSError as error:
-        raise ConfigError(f"{path}: cannot be read: {error.strerror}.") from error
-    entries, faults = [], []
-    for number, line in enumerate(lines, 1):
-        place = f"{path}:{number}"
-        try:
-            if line.strip():
-                entries.append(validate_document(parse_json(line, place), LedgerEntry, place))
-        except ConfigError as error:
-            faults.append(str(error))
-    return entries, faults
+def read_ledger(path: Path) -> Iterator[LedgerEntry | ConfigError]:
+    """Each entry, or the fault of a line that is not one, such as a line cut short.
+
+    A ledger only grows, so it has no limit of size, and is never held whole.
+    """
+    with (
+        read_errors(path),
+        suppress(FileNotFoundError, NotADirectoryError),
+        path.open("rb") as file,
+    ):
+        for number, line in enumerate(lines_within(file, MAX_LINE), 1):
+            place = f"{path}:{number}"
+            if line is None:
+                yield too_large(place, MAX_LINE)
+            elif line.strip():
+                try:
+                    yield validate_document(parse_json(line, place), LedgerEntry, place)
+                except ConfigError as error:
+                    yield error
 
 
 def outside_edits(
-    ledger: list[LedgerEntry], pins: Mapping[Subject, Pin], at: float
+    ledger: Iterable[LedgerEntry | ConfigError], pins: Mapping[Subject, Pin], at: float
 ) -> Iterator[LedgerEntry]:
     """An entry for each pin that is not as the ledger left it. `at` is the pin file's time."""
-    recorded = {entry.tool: entry.fingerprint for entry in ledger if entry.event in _PINNING}
+    entries = (each for each in ledger if isinstance(each, LedgerEntry))
+    recorded = {entry.tool: entry.fingerprint for entry in entries if entry.event in _PINNING}
     event = Event.EDITED if recorded else Event.IMPORTED
     for tool in {**recorded, **pins}:
         found = Proposal(tool, None, [pins.get(tool, NO_PIN).definition], [])

@@ -3,14 +3,14 @@
 import os
 import shlex
 import subprocess
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from fourgate.core import FourgateError, Json, JsonObject
+from fourgate.core import ConfigError, FourgateError, Json, JsonObject
 from fourgate.core.drift import Posture, by_name, is_sentence
-from fourgate.core.files import nearest, one_line, write_atomically
+from fourgate.core.files import MIB, nearest, one_line, read_file, write_atomically
 from fourgate.proxy.pins._files import REVIEW_FOLDER, SUFFIX, PinFiles, Unwritable, load_pins
 from fourgate.proxy.pins._formats import Event, How, LedgerEntry, storable
 from fourgate.proxy.pins._names import command_line_key, file_stem, fingerprint, pin_key
@@ -77,11 +77,9 @@ class PinStore:
                     self._files(old_key).prepare()
                     write_atomically(link, old_key.encode(), mode=0o666)
             return old_key
-        with suppress(OSError, UnicodeError):
-            if (
-                not self.path(key).exists()
-                and self.path(adopted := link.read_text("ascii")).exists()
-            ):
+        with suppress(OSError, ConfigError, UnicodeError):
+            adopted = read_file(link, MIB).decode("ascii")
+            if not self.path(key).exists() and self.path(adopted).exists():
                 return adopted
         return key
 
@@ -115,8 +113,8 @@ class PinStore:
         present = {tool: pinset.pins[tool].definition for tool in tools if tool not in absent}
         return Overview(tools, instructions, pinset.posture, pending, pinset.reviewing, present)
 
-    def ledger(self, key: str) -> tuple[list[LedgerEntry], list[str]]:
-        """The entries, oldest first, and the fault of each damaged line."""
+    def ledger(self, key: str) -> Iterator[LedgerEntry | ConfigError]:
+        """The entries, oldest first. A damaged line gives its fault in place of an entry."""
         return self._files(key).ledger()
 
     def compare(self, key: str, tools: Sequence[Json], instructions: str | None) -> list[Proposal]:

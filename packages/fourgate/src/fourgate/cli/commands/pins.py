@@ -219,9 +219,12 @@ def ledger(
 ) -> None:
     """Show each change seen and each re-pin on this machine, oldest first."""
     only = choose_subjects(tools, instructions)
-    entries, faults = store.ledger(choose_key(store, server))
-    for entry in (entry for entry in entries if not only or entry.tool in only):
-        if as_json:
+    for entry in store.ledger(choose_key(store, server)):
+        if isinstance(entry, FourgateError):
+            echo_faults([str(entry)])
+        elif only and entry.tool not in only:
+            continue
+        elif as_json:
             click.echo(
                 json.dumps(entry.model_dump(exclude_unset=True) | {"tool": safe_name(entry.tool)})
             )
@@ -230,7 +233,6 @@ def ledger(
             line = f"{entry.time}  {entry.event:13}  {digest:12}  {title(entry.tool)}"
             remarks = [", ".join(entry.kinds), _HOW.get(entry.how or entry.event, "")]
             click.echo(one_line("  ".join(filter(None, [line, *remarks]))))
-    echo_faults(faults)
 
 
 @command.command(context_settings=options.TAKES_A_COMMAND)

@@ -1,6 +1,7 @@
 """Where a sign-in is kept: in the system's keyring, or else in a file that only its owner reads."""
 
 import asyncio
+import json
 import os
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -10,11 +11,15 @@ from typing import Literal
 from filelock import AsyncFileLock, Timeout
 from pydantic import BaseModel, ConfigDict, Field
 
-from fourgate.core.files import write_atomically
+from fourgate.core import ConfigError
+from fourgate.core.files import MIB, read_json, write_atomically
+from fourgate.proxy._stderr import warn
 from fourgate.proxy._transports.http.signin.options import SignInError
 
 KEYRING_SERVICE = "fourgate"
 LOCK_SECONDS = 60.0
+# A grant is made of three answers, each of at most 1 MiB.
+MAX_BYTES = 4 * MIB
 
 _SESSION_BUS = "DBUS_SESSION_BUS_ADDRESS"
 
@@ -63,6 +68,7 @@ class Store:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._reported: str | None = None
 
     @asynccontextmanager
     async def lock(self, purpose: str = "write", wait: float = LOCK_SECONDS) -> AsyncIterator[bool]:
@@ -101,14 +107,26 @@ class Store:
         await asyncio.to_thread(self._delete)
 
     def _read_file(self) -> _File | None:
+        if self.modified_at() is None:
+            return None
         try:
-            file = _File.model_validate_json(self.path.read_bytes())
-        except (OSError, ValueError):
+            # As JSON again, since pydantic then refuses text that no request could carry.
+            file = _File.model_validate_json(json.dumps(read_json(self.path, limit=MAX_BYTES)))
+        except ConfigError as error:
+            self._report(str(error))
+            return None
+        except ValueError:
+            self._report(f"{self.path}: not a sign-in that this release can read.")
             return None
         if file.session_bus:
             # Most clients start a server with only a few variables, and this is not among them.
             os.environ.setdefault(_SESSION_BUS, file.session_bus)
         return file
+
+    def _report(self, fault: str) -> None:
+        if fault != self._reported:
+            self._reported = fault
+            warn(f"{fault} It counts as no sign-in, and `fourgate login` replaces it.")
 
     def _load(self) -> Grant | None:
         file = self._read_file()
