@@ -87,6 +87,13 @@ def test_the_same_edit_to_different_texts_takes_one_answer():
     assert fourgate("review", typed="y").count("{+Acme:+}") == 3
 
 
+def test_what_all_the_tools_of_a_question_share_is_shown_once():
+    held(A, B)
+    held(*(t | {"title": f"Title of {t['name']}", "_meta": {"note": "In both."}} for t in (A, B)))
+    output = fourgate("review", typed="y")
+    assert [output.count(text) for text in ("In both.", "Title of a", "Title of b")] == [1, 1, 1]
+
+
 def test_group_can_be_taken_apart_and_an_absent_tool_forgotten():
     held(A, B, C)
     held(C)

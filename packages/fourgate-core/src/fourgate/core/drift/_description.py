@@ -59,6 +59,8 @@ def describe_values(before: Json, after: Json) -> Iterator[Line]:
         if key == other_key and isinstance(was, str) and isinstance(now, str) and " " in now:
             yield Line(2, (Span(f"{quoted(key)}: "), *_changed_words(was, now)))
             return
+    if isinstance(before, bool) and isinstance(after, bool):
+        before, after = quoted(before), quoted(after)
     if before and after and isinstance(before, str) and isinstance(after, str):
         yield Line(2, tuple(_changed_words(before, after)))
         return

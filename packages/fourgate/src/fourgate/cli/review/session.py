@@ -72,18 +72,25 @@ class Review:
                     self._settled += 1
 
     def _show(self, group: list[Item]) -> None:
-        """Items that read alike are shown once, under all of their titles."""
+        """What all the items share is shown once, and so are items that read alike."""
         self._asked += 1
         progress = f"{self._asked} of {self._asked + len(self._queue)}"
         self._console.print()
         self._console.rule(
             Text(f"{group[0].server}, {progress}", "bold"), align="left", style="dim"
         )
+        described = [_changes_of(item) for item in group]
+        shared = set(described[0]).intersection(*described)
         titles: dict[tuple[Line, ...], list[str]] = defaultdict(list)
-        for item in group:
-            titles[tuple(item.describe())].append(item.title)
+        for item, changes in zip(group, described, strict=True):
+            own = (line for change in changes if change not in shared for line in change)
+            titles[tuple(own)].append(item.title)
+        if shared:
+            common = (line for change in described[0] if change in shared for line in change)
+            _echo_under([item.title for item in group], common)
         for lines, alike in titles.items():
-            echo_lines([Line(0, (Span(", ".join(alike), "title"),)), *lines])
+            if lines or not shared:
+                _echo_under(alike, lines)
 
     def _prompt(self, count: int, choices: dict[str, str]) -> str:
         legend = Text("  ").join(Text.assemble((k, "bold"), f" {v}") for k, v in choices.items())
@@ -96,3 +103,17 @@ class Review:
             case_sensitive=False,
             show_choices=False,
         )
+
+
+def _changes_of(item: Item) -> list[tuple[Line, ...]]:
+    """The item's description, cut before each heading."""
+    changes: list[list[Line]] = []
+    for line in item.describe():
+        if line.depth <= 1 or not changes:
+            changes.append([])
+        changes[-1].append(line)
+    return list(map(tuple, changes))
+
+
+def _echo_under(titles: list[str], lines: Iterable[Line]) -> None:
+    echo_lines([Line(0, (Span(", ".join(titles), "title"),)), *lines])
