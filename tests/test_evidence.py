@@ -120,6 +120,14 @@ def test_a_guard_in_no_config_can_be_traced_too_but_only_with_evidence(rig, api)
     assert "PASS, mended" in fourgate("failures", "--recheck")
 
 
+def test_evidence_that_cannot_be_read_is_named(guard):
+    guard.call(title="A")
+    guard.close()
+    [file] = (state_dir() / "evidence").iterdir()
+    file.write_text("{")
+    assert f"{file.name}: not valid JSON" in fourgate("failures")
+
+
 def test_a_store_that_cannot_be_written_costs_only_the_evidence(guard):
     (state_dir() / "evidence").write_text("in the way")
     assert verdict_in(guard.call(title="A"))["kind"] == "outcome_failed"

@@ -142,6 +142,14 @@ def test_ledger_line_cut_short_costs_only_that_line(store, start):
     assert "s.ledger.jsonl:2" in str(fault)
 
 
+@pytest.mark.parametrize("line_end", ["\r\n", "\r", "\n\n"])
+def test_ledger_that_an_editor_saved_again_reads_the_same(store, start, line_end):
+    start(A).judge([REWORDED], complete=True)
+    path, entries = store.directory / ".review" / "s.ledger.jsonl", list(store.ledger("s"))
+    path.write_bytes(path.read_text().replace("\n", line_end).encode("utf-8-sig"))
+    assert list(store.ledger("s")) == entries
+
+
 def test_ledger_of_any_length_opens_and_a_line_past_the_limit_costs_only_itself(store, start):
     start(A)
     path = store.directory / ".review" / "s.ledger.jsonl"

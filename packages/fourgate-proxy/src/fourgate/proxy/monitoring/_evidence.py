@@ -1,6 +1,7 @@
 """The evidence store: the one place where the values of a call are kept."""
 
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -78,16 +79,21 @@ class EvidenceStore:
         write_atomically(path, dumps_exactly(document).encode())
         self.prune()
 
-    def calls(self) -> list[CallEvidence]:
-        """All that is kept, the oldest first. A damaged file is passed over."""
+    def calls(self, on_damage: Callable[[str], None] = lambda _: None) -> list[CallEvidence]:
+        """All that is kept, the oldest first. A damaged file is passed over, and its fault told."""
         self.prune()
         kept = []
         for path in self.folder.glob("*.json"):
-            with suppress(ConfigError, OSError):
+            try:
                 evidence = load_document(path, CallEvidence)
-                if _is_recent(evidence.timestamp):
-                    kept.append(evidence)
-                else:
+            except ConfigError as error:
+                if path.exists():  # or else a guard has just pruned it
+                    on_damage(str(error))
+                continue
+            if _is_recent(evidence.timestamp):
+                kept.append(evidence)
+            else:
+                with suppress(OSError):
                     path.unlink()
         return sorted(kept, key=lambda evidence: evidence.timestamp)
 

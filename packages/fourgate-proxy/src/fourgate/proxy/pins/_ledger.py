@@ -34,7 +34,7 @@ def read_ledger(path: Path) -> Iterator[LedgerEntry | ConfigError]:
     with (
         read_errors(path),
         suppress(FileNotFoundError, NotADirectoryError),
-        path.open("rb") as file,
+        path.open(encoding="utf-8", errors="replace") as file,
     ):
         for number, line in enumerate(lines_within(file, MAX_LINE), 1):
             place = f"{path}:{number}"
@@ -42,7 +42,7 @@ def read_ledger(path: Path) -> Iterator[LedgerEntry | ConfigError]:
                 yield too_large(place, MAX_LINE)
             elif line.strip():
                 try:
-                    yield validate_document(parse_json(line, place), LedgerEntry, place)
+                    yield validate_document(parse_json(line.encode(), place), LedgerEntry, place)
                 except ConfigError as error:
                     yield error
 

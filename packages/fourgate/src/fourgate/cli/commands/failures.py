@@ -60,7 +60,7 @@ def command(call_id: str | None, again: bool, as_json: bool) -> None:
             click.echo(f"Not shown: {counted(rest, 'older call')}. --json has them all.")
     if not in_agent_shell():  # a FAIL waits for a person
         history.mark_seen(calls)
-    echo_faults(history.faults)
+    echo_faults([*history.damaged_evidence, *history.faults])
 
 
 def _find(call_id: str, history: History) -> LoggedCall:

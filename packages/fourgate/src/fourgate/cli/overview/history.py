@@ -45,10 +45,11 @@ class History:
 
     def __init__(self, guards: list[Guard]) -> None:
         self.faults: list[str] = []
+        self.damaged_evidence: list[str] = []
         self.evidence: dict[str, CallEvidence] = {
             each.call_id: each
             for state in {state_dir(), *(guard.state for guard in guards)}
-            for each in EvidenceStore(state).calls()
+            for each in EvidenceStore(state).calls(self.damaged_evidence.append)
         }
         calls = {
             e.call_id: LoggedCall(e.timestamp, e.server, e.tool, e.status, e.reason_code, e.call_id)
