@@ -104,7 +104,7 @@ def campaign(session: nox.Session) -> None:
 @nox.session(venv_backend="uv")
 def mutate(session: nox.Session) -> None:
     """Mutate the code that decides verdicts, and show what its tests miss. Not on Windows."""
-    packages = [f"packages/fourgate-{name}" for name in ("core", "verify")]
+    packages = [f"packages/fourgate-{name}" for name in ("core", "verify", "proxy")]
     session.install(*packages, "hypothesis", "mutmut>=3.10", "pytest", "pytest-timeout")
     session.run("python", "tools/mutate.py", *session.posargs)
 

@@ -12,12 +12,13 @@ from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-PACKAGES = [ROOT / "packages/fourgate-core", ROOT / "packages/fourgate-verify"]
-# Below src/fourgate: the comparison, the rules of evidence, and the gate's policy.
+PACKAGES = [ROOT / f"packages/fourgate-{name}" for name in ("core", "verify", "proxy")]
+# Below src/fourgate: the comparison, the rules of evidence and of learning, and the gate's policy.
 MODULES = [
     *("core/_matching/*", "core/_contracts/unchanged", "core/_contracts/conditions"),
     *(f"core/_readbacks/{name}" for name in ("answers", "document", "expectations", "record")),
     *("verify/_checks/removals", "verify/_checks/reply_ids", "verify/_readers/mcp"),
+    *(f"proxy/learning/_{name}" for name in ("judging", "evidence", "answers")),
     "core/drift/_policy",
 ]
 # The quick tests of those. Each mutant runs the ones that reach it.
@@ -33,7 +34,8 @@ def main(modules: list[str], mutants: str, children: int, scratch: Path) -> None
         shutil.copytree(package / "src", scratch / "src", dirs_exist_ok=True)
     (scratch / "tests").mkdir()
     shutil.copy(ROOT / "conftest.py", scratch / "tests")
-    for test in (t for p in PACKAGES for name in TESTS for t in p.rglob(f"test_{name}.py")):
+    shutil.copytree(PACKAGES[-1] / "tests/learning", scratch / "tests/learning")
+    for test in (t for p in PACKAGES[:-1] for name in TESTS for t in p.rglob(f"test_{name}.py")):
         shutil.copy(test, scratch / "tests")
     settings = {
         "source_paths": ["src"],
