@@ -165,3 +165,13 @@ def test_a_note_beyond_the_few_that_a_read_shows_is_no_fail(notes, guard, descri
     found = [guard.write("add_note", name=x, text=f"Note number {n}") for n, x in enumerate(names)]
     assert found[6:] == [PASS, INCOMPLETE]
     assert guard.lose("add_note", name="bob", text=OTHER) == UNCHANGED
+
+
+def test_an_id_that_stands_only_for_something_else_is_no_undeleted_record(notes, guard):
+    notes.tools = [tool("delete_task", id={"type": "integer"}), tool("list_tasks")]
+    tasks = {n: {"task_id": n, "projectId": 9} for n in range(1, 8)}
+    notes.delete_task = lambda id: tasks.pop(id, None) and None
+    notes.list_tasks = lambda: list(tasks.values())
+    assert [guard.write("delete_task", id=n) for n in range(1, 5)][3] == PASS
+    assert guard.write("delete_task", id=9) == "unknown write_not_shown"
+    assert guard.lose("delete_task", id=5) == "fail record_present"

@@ -52,6 +52,7 @@ _ENTRY_START = re.compile(r"(?<![^\W\d] )(?<!\w[-/:.])")
 _ENTRY_END = re.compile(r"(?! [^\W\d]|[-/:.]\w)")
 _TOTAL = re.compile(r"""\btotal_?(?:count|results|items|hits)?["']?\s*[:=]\s*(\d{1,15})\b""", re.I)
 _SELECTION = re.compile(r'"(?:recent|latest|newest|last|top)(?:[_A-Z]\w*)?":\s*(?=\[)')
+_ID_KEY = re.compile(r"([A-Za-z][a-z]+)(?:_id|Id|ID)s?[^\w,\n]{1,6}\Z")
 _ESCAPED_SIGNS = ({ord(sign): f"\\u{ord(sign):04x}" for sign in "<>&"}, {ord("/"): "\\/"})
 # A list of exactly this length may be a first page, even if nothing says so.
 _PAGE_SIZES = {10, 15, 20, 25, 30, 40, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10000}
@@ -96,16 +97,7 @@ class Answer:
 
     def count(self, value: Value, *, labelled: bool = False) -> int:
         """How often the value stands here, in whole words. If `labelled`, quoted or named."""
-        places = self._places(value)
-        if not labelled:
-            return sum(1 for _ in places)
-        label, text = _label(value), self._content
-        quotes = ('""', "''") if isinstance(value.data, str) else ()
-        return sum(
-            text[start - 1 : start] + text[end : end + 1] in quotes
-            or label.search(text, max(0, start - 30), start) is not None
-            for start, end in places
-        )
+        return sum(1 for _ in (self._labelled_places if labelled else self._places)(value))
 
     def count_words(self, value: Value) -> int:
         """How often the value's words stand here, whatever became of its case, signs and markup."""
@@ -120,14 +112,21 @@ class Answer:
         text = json.dumps(records) if records else self.text
         return count_state(text, state.name, is_on=bool(state.data))
 
-    def has_entry(self, value: Value) -> bool:
-        """Whether the value stands here by itself, and not as a part of a longer phrase or name."""
-        if not value.is_distinctive:
-            return self.count(value, labelled=True) > 0
-        return any(
-            _ENTRY_START.match(self._content, start) and _ENTRY_END.match(self._content, end)
-            for start, end in self._places(value)
-        )
+    def has_entry(self, value: Value, tool: str) -> bool:
+        """Whether the value stands here by itself, and not as a part of a longer phrase or name.
+
+        An id does not count where it is given as that of something which `tool` is not about.
+        """
+        text, own = self._content, {w.removesuffix("s") for w in words_of(f"{tool} {value.name}")}
+        places = self._labelled_places(value)
+        if value.is_distinctive:
+            places = (
+                (start, end)
+                for start, end in self._places(value)
+                if _ENTRY_START.match(text, start) and _ENTRY_END.match(text, end)
+            )
+        keys = (_ID_KEY.search(text, max(0, start - 60), start) for start, _ in places)
+        return any(key is None or not value.is_id or key[1].lower() in own for key in keys)
 
     def place_of(self, values: list[Value]) -> str:
         """Where the values stand together: a path in JSON, or else the signs before them."""
@@ -175,6 +174,14 @@ class Answer:
             or max(totals, default=0) > longest
             or _MORE_FOLLOWS.search(self.text)
         )
+
+    def _labelled_places(self, value: Value) -> Iterator[tuple[int, int]]:
+        label, text = _label(value), self._content
+        quotes = ('""', "''") if isinstance(value.data, str) else ()
+        for start, end in self._places(value):
+            is_quoted = text[start - 1 : start] + text[end : end + 1] in quotes
+            if is_quoted or label.search(text, max(0, start - 30), start):
+                yield start, end
 
     def _list_lengths(self) -> Iterator[int]:
         """The length of each list in it: in JSON exactly, and otherwise by what repeats."""

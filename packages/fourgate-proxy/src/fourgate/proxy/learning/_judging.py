@@ -93,11 +93,15 @@ def _removal(check: Check, evidence: Evidence) -> Outcome:
     if removed and all(each.change < 0 for each in removed):
         return Passed(_paths(removed))
     was_found = evidence.before is not None and evidence.before.state is State.FOUND
-    if was_found and all(evidence.after.has_entry(each.value) for each in removed):
+    if was_found and _are_still_there(evidence, removed):
         return _failed(Reason.RECORD_PRESENT, evidence, removed)
     return Unknown(
         Reason.WRITE_NOT_SHOWN if any(e.was_there for e in removed) else Reason.ALREADY_SO
     )
+
+
+def _are_still_there(evidence: Evidence, removed: list[Sighting]) -> bool:
+    return all(evidence.after.has_entry(each.value, evidence.write.tool) for each in removed)
 
 
 def _doubt(
