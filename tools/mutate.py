@@ -23,7 +23,7 @@ MODULES = [
 ]
 # The quick tests of those. Each mutant runs the ones that reach it.
 TESTS = [
-    *("comparison", "matches", "rewritings", "edits", "selectors", "tools"),
+    *("comparison", "matches", "rewritings", "edits", "selectors", "tools", "cells"),
     *("evidence", "doubts", "expectations", "search"),
 ]
 

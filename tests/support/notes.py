@@ -63,7 +63,7 @@ class Watched:
 
     def __init__(self, server, folder, **options):
         self.server, self.store, self.warnings = server, LearnedStore("notes", folder), []
-        self.overlapped = False
+        self.overlapped, self.outcome = False, None
         self._learner = Learner(self.store, self._read, self.warnings.append, **options)
 
     async def _read(self, name, arguments):
@@ -79,6 +79,7 @@ class Watched:
             return watch and await watch.finish(result, lambda: self.overlapped)
 
         finding = asyncio.run(around())
+        self.outcome = finding and finding.outcome
         return finding and verdict(finding.outcome)
 
     def lose(self, tool, /, **arguments):

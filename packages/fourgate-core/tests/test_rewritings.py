@@ -183,3 +183,25 @@ def test_a_stored_time_with_no_zone_may_be_in_utc(stored, zone, answer):
 def test_what_a_text_contains_and_excludes(sent, stored, answer):
     assert Comparison("contains").compare(sent, stored) is answer
     assert Comparison("excludes").compare(sent, stored) is answer.opposite
+
+
+@pytest.mark.parametrize(
+    ("match", "sent", "stored", "answer"),
+    [
+        ("number", "2\N{SUPERSCRIPT TWO}", 22, UNCLEAR),
+        ("equivalent", 1.234567, 1.2345670461654663, DIFFERENT),
+        ("words", "- [x] done", "- [ ] done", DIFFERENT),
+        ("excludes", [], [], SAME),
+    ],
+)
+def test_values_at_the_edge_of_a_rule(match, sent, stored, answer):
+    assert Comparison(match).compare(sent, stored) is answer
+
+
+def test_an_item_that_may_be_there_rewritten_is_not_excluded():
+    assert not Comparison("excludes").holds(["R&D"], ["R&amp;D"])
+
+
+@pytest.mark.parametrize("match", ["contains", "excludes", "cells"])
+def test_an_empty_list_is_no_evidence(match):
+    assert Comparison(match).is_vacuous([])

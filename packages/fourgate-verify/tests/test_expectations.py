@@ -155,3 +155,21 @@ def test_a_calls_changes_leave_out_the_text_that_only_says_where():
     edits = [{"old": "a: TODO!", "new": "a: DONE!"}, {"old": " H\r\n", "new": " H\r\n row\n"}]
     assert tool.changes(edits) == {("TODO", "DONE"), ("", " row\n")}
     assert tool.changes([{"old": 1}]) == set()
+
+
+def test_a_local_time_is_read_in_the_zone_that_the_call_gave():
+    readback = http(URL, expected_fields={"at": {"field": "at", "match": "instant", "zone": "tz"}})
+    values = {"at": "2027-01-05T11:00", "tz": "Europe/Paris"}
+    assert readback.judge({"at": "2027-01-05T10:00Z"}, values).status == "pass"
+    assert readback.judge({"at": "2027-01-05T11:00Z"}, values).status == "fail"
+
+
+def test_a_record_that_is_still_there_outweighs_a_twin_that_may_be_deleted():
+    readback = http(URL, expect="absent", expected_fields=None)
+    twins = [{"id": 1, "deleted": True}, {"id": 1}]
+    assert verdict(readback.judge_among(twins, {})) == "fail record_present"
+
+
+def test_a_rewritten_value_is_kept_as_it_was_found():
+    outcome = http(URL, expected_fields={"a": "a"}).judge({"a": "R&amp;D"}, {"a": "R&D"})
+    assert outcome.trace.mismatches == (("a", "R&D", "R&amp;D"),)

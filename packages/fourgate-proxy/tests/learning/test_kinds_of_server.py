@@ -175,3 +175,52 @@ def test_an_id_that_stands_only_for_something_else_is_no_undeleted_record(notes,
     assert [guard.write("delete_task", id=n) for n in range(1, 5)][3] == PASS
     assert guard.write("delete_task", id=9) == "unknown write_not_shown"
     assert guard.lose("delete_task", id=5) == "fail record_present"
+
+
+def test_a_listed_event_that_is_not_moved_fails_whatever_its_new_date(notes, guard):
+    notes.tools = [tool("move_event", "id day"), tool("list_events")]
+    days = {f"e-{n}": "2031-05-01" for n in range(4)}
+    notes.move_event = lambda id, day: days.update({id: day})
+    notes.list_events = lambda: [{"id": id_, "day": day} for id_, day in days.items()]
+    for n in range(3):
+        guard.write("move_event", id=f"e-{n}", day=f"2031-05-1{n}")
+    assert guard.lose("move_event", id="e-3", day="2032-01-01") == UNCHANGED
+    assert guard.outcome.trace.mismatches == (
+        ("day", "2032-01-01", {"id": "e-3", "day": "2031-05-01"}),
+    )
+
+
+def test_a_failed_delete_keeps_the_records_that_are_still_there(notes, guard):
+    notes.tools = [tool("delete_note", "name"), tool("list_notes")]
+    notes.notes = {f"note{n}": "A text" for n in range(7)}
+    for n in range(4):
+        guard.write("delete_note", name=f"note{n}")
+    assert guard.outcome.checked_fields == ("name",)
+    notes.list_notes = lambda: [{"name": name, "text": "A text"} for name in [*notes.notes] * 2]
+    assert guard.lose("delete_note", name="note4") == "fail record_present"
+    trace = guard.outcome.trace
+    assert (trace.body, trace.mismatches) == ([{"name": "note4", "text": "A text"}] * 2, ())
+
+
+def test_a_value_that_has_always_been_in_view_must_be_there_for_a_pass(notes, guard):
+    notes.get_note = lambda name: {"text": notes.notes.get(name, ""), "colour": "green"}
+    guard.teach(colour="green")
+    assert guard.write("save_note", name="a1", text=OTHER, colour="green") == PASS
+    assert (
+        guard.write("save_note", name="a2", text=OTHER, colour="red") == "unknown write_not_shown"
+    )
+
+
+def test_an_earlier_id_with_another_short_name_is_a_lost_record(notes, guard):
+    notes.tools, labels = [tool("create_label", "title"), tool("get_label", "id")], {}
+
+    def create_label(title):
+        if title != "lost-one":
+            labels[f"L-{len(labels) + 1}"] = title
+        return {"id": [*labels][-1]}
+
+    notes.create_label = create_label
+    notes.get_label = lambda id: {"title": labels[id]} if id in labels else "Not found"
+    titles = ["finance", "travel", "urgent", "legal", "lost-one"]
+    found = [guard.write("create_label", title=title) for title in titles]
+    assert found[3:] == [PASS, "fail record_missing"]
