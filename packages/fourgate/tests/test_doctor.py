@@ -71,6 +71,12 @@ def test_tools_that_are_sound_in_the_same_way_share_a_section(rig):
     assert sections == ["Verifier: a, c", "Verifier: b", "Verifier: d"]
 
 
+def test_no_warning_is_given_twice(rig):
+    rig.serve([tool("edit_file", inputSchema={"type": "object"})])
+    warnings = doctor(rig, "--pack", "filesystem", server=[*rig.server, rig.folder])["WARN"]
+    assert sum('"edits"' in each for each in warnings) == 1
+
+
 def test_a_bad_contract_is_a_problem_and_the_server_is_not_started(rig):
     done = fourgate("doctor", *rig.protect(create={"extrakt✓": 1}), "--", *rig.server)
     assert (done.returncode, rig.seen_bytes) == (1, b"")

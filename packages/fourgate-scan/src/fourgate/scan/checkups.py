@@ -104,7 +104,8 @@ def check_selectors(contract: Contract, tool: JsonObject) -> Iterator[Note]:
             notes.append((f"extract.{name}", _argument(contract, selector, schema)))
         elif selector.source == "result" and selector.path != "result":
             notes.append((f"extract.{name}", _result(selector, tool)))
-    for key, note in notes:
+    # Two paths of one selector may stop at the same undeclared step.
+    for key, note in dict.fromkeys(notes):
         yield Note(note.level, f"{tool['name']}: {key}: {note.message}", note.mend)
 
 
