@@ -53,6 +53,8 @@ async def recheck(
     # sent. A FAIL may only mean that the write would change it again, as a second append would.
     if replay.before is None and isinstance(outcome, Failed):
         outcome = Unknown(Reason.STATE_BEFORE_UNKNOWN, outcome.trace)
+    elif outcome.reason == Reason.ALREADY_SO:  # it holds what was sent, and no write was due now
+        outcome = Passed(trace=outcome.trace)
     redactor = redactor_for(contract.credentials, environ, replay.arguments)
     found = differences(outcome.trace, redactor)
     return Recheck(status=outcome.status, reason_code=str(outcome.reason), differences=found)
