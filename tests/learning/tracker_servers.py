@@ -1,4 +1,4 @@
-"""Three published trackers of tasks and contacts for measure.py, laid out as in more_servers.py."""
+"""Four published trackers of tasks and contacts for measure.py, laid out as in more_servers.py."""
 
 import json
 from datetime import date, timedelta
@@ -110,3 +110,37 @@ def _(ok, folder):
     ok("decompose_task", {**add("The same title twice"), "into": ["The same title twice"]})
     ok("undo", {})
     add("Takes the id that the undo set free")
+
+
+@server("assistant", "mcp-personal-assistant", pip="mcp-personal-assistant==0.2.2 mcp==1.30.0")
+def assistant(n, folder):
+    w = Words(n)
+    yield "update_status", {"name": w.person(), "notes": w.sentence()}
+    reply = yield "create_project", {"name": w.project, "description": w.markdown()}
+    project = {"project_id": json.loads(reply)["id"]}
+    yield "update_project", {**project, "notes": w.sentence(), "status": "in_progress"}
+    yield "add_project_task", {**project, "title": w.title(), "priority": w.pick("low", "high")}
+    reply = yield "create_todo", {"title": w.title(), "tags": w.tags()}
+    yield "complete_todo", {"todo_id": json.loads(reply)["id"]}
+    times = {"start_time": f"{in_days(1 + n)}T09:00:00", "end_time": f"{in_days(1 + n)}T10:00:00"}
+    yield "create_calendar_event", {"title": w.title(), "attendees": [w.person()], **times}
+
+
+@unusual("assistant")
+def _(ok, folder):
+    ok("update_status", {"city": "Osaka", "laptop_os": "Debian Linux"})
+    ok("update_status", {"name": "Ana Souza", "notes": ""})
+    ok("update_status", {"name": "Ana Souza", "notes": ""})
+    reply = ok("create_project", {"name": "Over before it began", "status": "cancelled"})
+    project = {"project_id": json.loads(reply)["id"]}
+    ok("update_project", {**project, "progress": 100, "status": "completed"})
+    ok("update_project", {**project, "notes": "Error: it does not exist"})
+    for _ in range(2):
+        ok("add_project_task", {**project, "title": "The same task twice", "priority": "low"})
+    ok("add_project_task", {**project, "title": "Has a date", "due_date": "2027-06-01T08:00:00"})
+    todo = {"todo_id": json.loads(ok("create_todo", {"title": "Is done twice"}))["id"]}
+    ok("complete_todo", todo)
+    ok("complete_todo", todo)
+    for day in (in_days(-400), in_days(400)):
+        times = {"start_time": f"{day}T09:00:00", "end_time": f"{day}T10:00:00"}
+        ok("create_calendar_event", {"title": f"Far from today, on {day}", **times})

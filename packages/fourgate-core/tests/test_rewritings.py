@@ -192,6 +192,8 @@ def test_what_a_text_contains_and_excludes(sent, stored, answer):
         ("equivalent", 1.234567, 1.2345670461654663, DIFFERENT),
         ("words", "- [x] done", "- [ ] done", DIFFERENT),
         ("excludes", [], [], SAME),
+        ("words", "one\n  two\nthree", "<p>one\ntwo\nthree</p>", SAME),
+        ("words", "<p>one\n  two\nthree</p>", "<p>one\ntwo\nthree</p>", UNCLEAR),
     ],
 )
 def test_values_at_the_edge_of_a_rule(match, sent, stored, answer):

@@ -224,3 +224,23 @@ def test_an_earlier_id_with_another_short_name_is_a_lost_record(notes, guard):
     titles = ["finance", "travel", "urgent", "legal", "lost-one"]
     found = [guard.write("create_label", title=title) for title in titles]
     assert found[3:] == [PASS, "fail record_missing"]
+
+
+@pytest.mark.parametrize(
+    ("reads", "key", "healthy", "lost"),
+    [
+        (["get_dashboard"], "items", INCOMPLETE, INCOMPLETE),
+        (["get_home"], "upcoming_items", INCOMPLETE, UNCHANGED),
+        (["get_dashboard", "list_items"], "items", PASS, UNCHANGED),
+    ],
+)
+def test_what_a_summary_leaves_out_is_no_fail(notes, guard, reads, key, healthy, lost):
+    notes.tools, items = [tool("book", "text day"), *map(tool, reads)], []
+    notes.book, notes.list_items = lambda **item: items.append(item), lambda: items
+    notes.get_dashboard = notes.get_home = lambda: {
+        key: [each for each in items if each["day"] < "2031-06"]
+    }
+    for day in (11, 15, 19):
+        guard.write("book", text=f"A meeting on day {day}", day=f"2031-05-{day}")
+    assert guard.write("book", text=OTHER, day="2031-06-01") == healthy
+    assert guard.lose("book", text="A meeting that is lost", day="2031-05-12") == lost

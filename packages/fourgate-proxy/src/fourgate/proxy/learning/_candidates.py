@@ -35,6 +35,10 @@ _TIMELINES = {
     "today",
     "recent",
 }
+_SPAN_OF_TIME = re.compile(
+    r"\b(?:upcoming|overdue|due soon|today|(?:this|next|last|past) (?:\d+ )?(?:day|week|month)s?)\b"
+)
+_SUMMARIES = {"dashboard", "overview", "summary", "briefing", "digest", "stat", "statistic"}
 _JOURNALS = {"log", "history", "audit", "job", "operation", "activity", "call"}
 _STATED_SIZE = re.compile(
     r"\b(?:last|latest|newest|recent|first|oldest|top|up to|at most|max\w*(?: of)?|limited to)"
@@ -86,10 +90,19 @@ def is_listing(read: Read) -> bool:
     return not read.addresses or "list" in words_of(read.tool)
 
 
-def is_timeline(read: Read) -> bool:
+def is_summary(read: Read) -> bool:
+    """Whether it shows only what the server thinks worth a mention."""
+    return not _SUMMARIES.isdisjoint(_words(read.tool))
+
+
+def is_timeline(read: Read, tool: JsonObject, answer: str) -> bool:
     """Whether it lists what falls in some span of time, which it need not state."""
     is_plural = read.tool.lower().endswith("s")
-    return (is_listing(read) or is_plural) and not _TIMELINES.isdisjoint(_words(read.tool))
+    if (is_listing(read) or is_plural) and not _TIMELINES.isdisjoint(_words(read.tool)):
+        return True
+    keys = re.findall(r'"(\w+)":\s*\[', answer)
+    said = words_of(" ".join([read.tool, str(tool.get("description") or ""), *{*keys}]))
+    return _SPAN_OF_TIME.search(" ".join(said)) is not None
 
 
 def is_journal(read: str, write: Write, reply: Reply | None) -> bool:

@@ -12,7 +12,13 @@ from fourgate.core.files import dumps_exactly
 from fourgate.core.readbacks import Mismatch, Trace
 from fourgate.core.tools import Parameter
 from fourgate.proxy.learning._answers import State, json_in
-from fourgate.proxy.learning._candidates import is_search, is_timeline, limits_of, stated_sizes
+from fourgate.proxy.learning._candidates import (
+    is_search,
+    is_summary,
+    is_timeline,
+    limits_of,
+    stated_sizes,
+)
 from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence, Sighting, stronger
 from fourgate.proxy.learning._formats import Check, Role
 from fourgate.proxy.learning._states import records_named
@@ -121,9 +127,10 @@ def _doubt(
         # The same text elsewhere in the answer is not what the call was to remove.
         return None if evidence.place() in check.places else Reason.WRITE_NOT_SHOWN
     limits = limits_of(check.read, Parameter.root(tool)), stated_sizes(tool)
-    if is_search(check.read) or (not is_missing and evidence.after.may_be_cut_short(*limits)):
+    shows_a_part = is_summary(check.read) or evidence.after.may_be_cut_short(*limits)
+    if is_search(check.read) or (shows_a_part and not is_missing):
         return Reason.READBACK_INCOMPLETE
-    if is_timeline(check.read) and not _dates_are_in_view(evidence):
+    if is_timeline(check.read, tool, evidence.after.text) and not _dates_are_in_view(evidence):
         return Reason.READBACK_INCOMPLETE
     return None
 

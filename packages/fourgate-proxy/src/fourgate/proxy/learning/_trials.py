@@ -5,7 +5,13 @@ from collections.abc import Callable, Iterable
 
 from fourgate.core import Failed, Outcome
 from fourgate.core.tools import words_of
-from fourgate.proxy.learning._candidates import definition_digest, is_journal, is_listing, is_search
+from fourgate.proxy.learning._candidates import (
+    definition_digest,
+    is_journal,
+    is_listing,
+    is_search,
+    is_summary,
+)
 from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence
 from fourgate.proxy.learning._formats import CALLS_TO_LEARN, Check, Read, Search
 from fourgate.proxy.learning._judging import taught
@@ -103,7 +109,7 @@ def _ranked(trials: list[Check]) -> list[Check]:
         )
         return (
             -trial.missed,
-            not is_search(read),
+            not (is_search(read) or is_summary(read)),
             "is refused" not in trial.familiar.get(RECORD, []),
             trial.adds,
             -len(trial.paths("hidden")) - guesses,
