@@ -99,8 +99,8 @@ class Verifier:
         # Noted before the reads, so that of two calls with one id the later is the one in doubt.
         admitted = [claim for claim in claims if self._reply_ids.admit(claim)]
         outcome = await self._read(probes, contract.check, schedule, deadline, context)
-        if isinstance(outcome, Passed) and (doubt := doubt_of_absence(contract, context.before)):
-            return doubt
+        if isinstance(outcome, Passed) and (unseen := doubt_of_absence(contract, context.before)):
+            return unseen
         if schedule.attempts != 1:  # with one attempt, the system is said to show a write at once
             outcome = self._queues.discount(contract, arguments, reply, outcome)
         self._removed.note(contract.check, probes, context.before)
