@@ -20,7 +20,6 @@ from contextlib import suppress
 from pathlib import Path
 from fourgate.core import FourgateError
 here = Path.cwd()
-NO_LIMIT = 2**26  # for a file that only Fourgate writes, and that is read whole
 
 def too_much(path, size=2**31):
     "The file is by turns nested too deeply, and as long as `size`."
@@ -77,11 +76,11 @@ TRIALS = {
         from fourgate.proxy._runtime.shared import presence, recent_writes, tickets
         from fourgate.system import state_dir
         guard = presence.Presence(here)
-        for owner in too_much(here / "turns/000000000000001-a.json", NO_LIMIT):
+        for owner in too_much(here / "turns/000000000000001-a.json"):
             assert tickets.Tickets(here, guard).first_ahead_of(owner, {("a",)}) is None
             (here / "turns/000000000000001-a.json").touch()
         writes = recent_writes.RecentWrites(here, guard, "s")
-        for _ in too_much(writes._path("t", {}), NO_LIMIT):
+        for _ in too_much(Path(writes._path("t", {}))):
             assert writes.recall("t", {}) is None
         start = EarlyStart(["guard", "--", "no-such-server"])
         for _ in too_much(start._note_in(state_dir())):

@@ -13,7 +13,7 @@ from fourgate.core.readbacks import (
     load_readback,
 )
 from fourgate.verify import host
-from fourgate.verify._checks.resources import resources_of
+from fourgate.verify._checks.resources import has_quick_resources, resources_of
 from fourgate.verify._checks.verifier import Verifier, averify, verify
 from fourgate.verify._packs.loading import (
     find_packs,
@@ -40,6 +40,7 @@ __all__ = [
     "Verifier",
     "averify",
     "find_packs",
+    "has_quick_resources",
     "host",
     "load_contracts",
     "load_pack",

@@ -91,6 +91,9 @@ class Readback(Spec):
     # True for a system that gives each call a new id, even a call that repeats an earlier one.
     ids_are_always_new: ClassVar[bool] = False
 
+    # False for a type whose `record_named` and `resource_named` never wait, as for a disk.
+    naming_may_wait: ClassVar[bool] = True
+
     type: str
     timeout_ms: Annotated[int, Field(ge=1, le=10000)] = 5000
 

@@ -183,16 +183,8 @@ class EndWatch:
 
 
 ActionWithResult: TypeAlias = (
-    Wake
-    | UsePins
-    | Locate
-    | LockResources
-    | RecallWrite
-    | ReadBefore
-    | Verify
-    | StartWatch
-    | EndWatch
+    Wake | UsePins | LockResources | RecallWrite | ReadBefore | Verify | StartWatch | EndWatch
 )
 Action: TypeAlias = (
-    ToClient | ToServer | Log | Warn | UnlockResources | RememberWrite | ActionWithResult
+    ToClient | ToServer | Log | Warn | UnlockResources | RememberWrite | Locate | ActionWithResult
 )

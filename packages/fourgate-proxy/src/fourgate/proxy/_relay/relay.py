@@ -121,6 +121,10 @@ class Relay:
         return self._actions()
 
     @property
+    def open_calls(self) -> int:
+        return len(self._calls.open)
+
+    @property
     def unsent_calls(self) -> int:
         return self._calls.unsent_count
 
@@ -151,7 +155,8 @@ class Relay:
         return max(((c.sent_at or c.arrived_at) - c.arrived_at for c in at_server), default=0.0)
 
     def _actions(self) -> list[Action]:
-        self._calls.advance()
+        if self._calls.open:
+            self._calls.advance()
         actions, self._state.actions = self._state.actions, []
         return actions
 
@@ -192,8 +197,12 @@ class Relay:
         body = message.body
         method = body.get("method")
         if method == "tools/call":
-            self._calls.arrive(message)
-            self._gate.approvals.take_answer_from(message)
+            if self._calls.lets_pass(message):
+                self._state.asked_of_server.add(Request(body["id"], method))
+                message.forward()
+            else:
+                self._calls.arrive(message)
+                self._gate.approvals.take_answer_from(message)
         elif method is None and "id" in body:
             self._pair_response(message, self._state.asked_of_client, "client")
         else:
@@ -209,7 +218,7 @@ class Relay:
             return self._gate.on_list_reply(request.params)
         if method in ("initialize", "server/discover"):
             self.client_declared(request.params)
-            return self._gate.show_greeting
+            return self._gate.on_greeting_reply()
         if method in TASK_REQUESTS:
             return self._calls.on_task_reply(method, request.params)
         if method == "subscriptions/listen":

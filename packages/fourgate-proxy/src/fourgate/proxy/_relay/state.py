@@ -26,6 +26,7 @@ class RelayState:
         self.asked_of_client = Pending()
         self.definitions: dict[str, JsonObject] = {}  # of the listed tools that are not held
         self.client_roots: list[str] = []
+        self.plain_reads: set[str] = set()  # those of them known to read, that have no contract
         self._writes: dict[str, bool] = {}
         # Neither side can guess these, so they never collide with its ids.
         self._own_ids = (f"fourgate-{os.urandom(4).hex()}-{n}" for n in count(1))
@@ -49,7 +50,7 @@ class RelayState:
         self.actions.append(Wake(seconds, partial(then, *arguments)))
 
     def set_definitions(self, definitions: dict[str, JsonObject]) -> None:
-        self.definitions, self._writes = definitions, {}
+        self.definitions, self._writes, self.plain_reads = definitions, {}, set()
 
     def is_write(self, tool: str) -> bool:
         """By its definition or, if there is none, by its name alone."""
@@ -57,6 +58,8 @@ class RelayState:
             return is_write({"name": tool})
         if tool not in self._writes:
             self._writes[tool] = is_write(self.definitions[tool])
+            if not (self._writes[tool] or (self.contracts and self.contracts.of(tool))):
+                self.plain_reads.add(tool)
         return self._writes[tool]
 
     def ask_server(

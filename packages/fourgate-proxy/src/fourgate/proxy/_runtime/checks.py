@@ -11,7 +11,7 @@ from fourgate.core import Contracts, Json, JsonObject, Outcome, Reason, Unknown
 from fourgate.core.readbacks import MAX_DELAY_MS, CallContext, Resource
 from fourgate.proxy._jsonrpc.mcp import Era
 from fourgate.proxy._relay.actions import Locate, ReadBefore, Verify
-from fourgate.verify import Verifier, resources_of
+from fourgate.verify import Verifier, has_quick_resources, resources_of
 
 T = TypeVar("T")
 
@@ -36,8 +36,11 @@ class Checks:
         await asyncio.sleep(WARM_UP_AFTER_SECONDS)
         await self._failing_open(self._verifier.warm_up(c.check for _, c in contracts.each()), None)
 
+    def locates_at_once(self, job: Locate) -> bool:
+        return has_quick_resources(job.contract, job.arguments, job.response)
+
     def locate(self, job: Locate) -> set[Resource]:
-        """This one may wait on the disk, so it is for a worker's thread."""
+        """This one may wait on the disk. Unless it `locates_at_once`, it is for a worker."""
         try:
             return resources_of(job.contract, job.arguments, job.client_roots, job.response)
         except Exception as error:  # noqa: BLE001 - whatever went wrong, the traffic goes on

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, assert_never
 import anyio
 
 from fourgate.core import Json, JsonObject, Reason
+from fourgate.core.readbacks import Resource
 from fourgate.proxy._jsonrpc.framing import Frame
 from fourgate.proxy._jsonrpc.mcp import Era
 from fourgate.proxy._jsonrpc.message import Send
@@ -51,7 +52,7 @@ class Engine:
         self._log, self._on_change = log, on_change
         self._loop = asyncio.get_running_loop()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._closed = False
+        self._closed, self._being_located = False, 0
         self._pins_worker, self._log_worker, self._state_worker = Worker(), Worker(), Worker()
         self._outbox = Outbox(to_client, on_change)
         enforce = settings.mode == "enforce"
@@ -91,6 +92,8 @@ class Engine:
                 self._outbox.send(action.frame)
             elif isinstance(action, act.Log | act.RememberWrite | act.UnlockResources | act.Warn):
                 self._write(action)
+            elif isinstance(action, act.Locate):
+                actions += self._locate(action)  # they get their turn in this very loop
             else:
                 self._start(action)
         self._on_change()
@@ -111,6 +114,19 @@ class Engine:
             case _:
                 assert_never(action)
 
+    def _locate(self, action: act.Locate) -> list[act.Action]:
+        """The actions that follow, if the resources are known at once. Results keep their order."""
+        if not self._being_located and self._checks.locates_at_once(action):
+            return self.relay.resume(action.then, self._checks.locate(action))
+
+        def located(resources: set[Resource]) -> None:
+            self._being_located -= 1
+            self._resume(action.then, resources)
+
+        self._being_located += 1
+        self._state_worker.submit_or(partial(self._checks.locate, action), located, set())
+        return []
+
     def _start(self, action: act.ActionWithResult) -> None:
         resume = partial(self._resume, action.then)
         match action:
@@ -124,8 +140,6 @@ class Engine:
                 self._spawn(_then(self._learning.start, action, resume))
             case act.EndWatch():
                 self._spawn(_then(self._learning.end, action, resume))
-            case act.Locate():
-                self._state_worker.submit_or(partial(self._checks.locate, action), resume, set())
             case act.RecallWrite(tool, arguments):
                 recall = partial(self._recent_writes.recall, tool, arguments)
                 self._state_worker.submit_or(recall, resume, None)

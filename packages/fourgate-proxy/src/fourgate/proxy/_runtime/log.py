@@ -49,9 +49,12 @@ class LogFile:
     def append(self, line: bytes) -> None:
         # After a cut-off write, a newline keeps the next record out of the torn line.
         data = b"\n" + line if self._torn else line
-        with open(self._path, "ab", buffering=0, opener=_open_to_append) as file:
-            written = file.write(data) if data else 0
-            is_full = self._rotates and file.tell() >= ROTATE_AT_BYTES
+        descriptor = _open_to_append(self._path)
+        try:
+            written = os.write(descriptor, data) if data else 0
+            is_full = self._rotates and os.lseek(descriptor, 0, os.SEEK_END) >= ROTATE_AT_BYTES
+        finally:
+            os.close(descriptor)
         if written:
             self._torn = written < len(data)
         if written < len(data) - 1:
@@ -74,12 +77,12 @@ class LogFile:
             self._path.touch(mode=0o600)
 
 
-def _open_to_append(path: str, flags: int) -> int:
+def _open_to_append(path: Path) -> int:
     if sys.platform == "win32":
         from fourgate.system.windows import open_to_append
 
-        return open_to_append(path)
-    return os.open(path, flags, 0o600)
+        return open_to_append(str(path))
+    return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 
 
 def _telemetry() -> "Telemetry":

@@ -45,6 +45,7 @@ class _StdioSession:
         self._loop = asyncio.get_running_loop()
         self._changed = asyncio.Event()
         self._ending = self._signalled = self._client_is_gone = self._has_failed = False
+        self._was_strained = False
         self._stop_at = math.inf  # when to wait no longer, whatever else happens
         self._stdout, self._stderr = Outlet(1, self._on_change), Stderr()
         self._log = LogWriter(settings, self._stderr.write)
@@ -136,8 +137,13 @@ class _StdioSession:
         return self._stdin.ended or self._upstream.ended or self._stdout.broken
 
     def _on_change(self) -> None:
-        self._upstream.pause(self._stdout.congested)
-        self._stdin.pause(self._upstream.congested or self._relay.unsent_calls > MAX_UNSENT_CALLS)
+        # This follows every event, and there is seldom anything to do.
+        upstream, stdout = self._upstream, self._stdout
+        is_full = upstream.congested or self._relay.open_calls > MAX_UNSENT_CALLS
+        if (is_strained := bool(is_full or stdout.backlog)) or self._was_strained:
+            self._was_strained = is_strained
+            upstream.pause(stdout.congested)
+            self._stdin.pause(upstream.congested or self._relay.unsent_calls > MAX_UNSENT_CALLS)
         # Waking `run` for each message of a healthy session would cost a turn of the loop.
         if self._ending or self._is_over():
             self._changed.set()

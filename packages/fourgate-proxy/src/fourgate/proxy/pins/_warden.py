@@ -4,6 +4,7 @@ import json
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from fourgate.core import FourgateError, Json
@@ -116,6 +117,11 @@ class Warden:
             self._frozen = True
             return f"{error} Until then the guard acts as with --frozen."
         return None
+
+    def read_ahead(self) -> None:
+        """Parse the pins while there is nothing to judge yet. Never raises."""
+        with suppress(Exception):  # the first judgement meets the fault again, and reports it
+            self._files.read()
 
     def stale(self) -> bool:
         """Whether to judge again: another process changed the pins, or a fault may have passed."""

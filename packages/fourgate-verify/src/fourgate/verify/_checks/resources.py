@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from fourgate.core import Contract, Json, JsonObject
 from fourgate.core.readbacks import Doubt, Resource, Values, fill_text
+from fourgate.verify._checks.threads import are_light
 
 # A guard indexes each beginning of a path. One that is cut short only overlaps with more.
 MAX_STEPS = 64
@@ -30,6 +31,12 @@ def resources_of(
             values = contract.locating_values(replace(item, response=response))
             found.update(_named_by(contract, values, client_roots))
     return {resource[:MAX_STEPS] for resource in found}
+
+
+def has_quick_resources(contract: Contract, arguments: Json, response: JsonObject | None) -> bool:
+    """Whether `resources_of` is sure to answer at once, so that it may run on an event loop."""
+    searches = any(each.parse or each.replace for each in contract.extract.values())
+    return not (contract.check.naming_may_wait or searches) and are_light(arguments, response)
 
 
 def _named_by(contract: Contract, values: Values, roots: Sequence[str]) -> Iterator[Resource]:

@@ -21,11 +21,11 @@ async def in_thread(work: Callable[[], T]) -> T:
 
 async def in_thread_if_large(work: Callable[[], T], *inputs: Json) -> T:
     """Do `work` at once if its inputs are small, and otherwise in a thread."""
-    return work() if _are_light([*inputs]) else await in_thread(work)
+    return work() if are_light(*inputs) else await in_thread(work)
 
 
-def _are_light(values: list[Json]) -> bool:
-    weight = 0
+def are_light(*inputs: Json) -> bool:
+    values, weight = [*inputs], 0
     for value in values:
         if isinstance(value, str | bytes):
             weight += len(value) // CHARACTERS_PER_VALUE

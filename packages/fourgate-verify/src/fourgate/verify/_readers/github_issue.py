@@ -34,6 +34,8 @@ def says_deleted(answer: Answer) -> bool:
 class GithubIssueReadback(RecordReadback):
     """GET an issue from GitHub or GitHub Enterprise."""
 
+    naming_may_wait = False
+
     type: Literal["github_issue"]
     repository: Annotated[
         str, Field(pattern=r"^([A-Za-z0-9_-]+|\{\w+\})/([A-Za-z0-9._-]+|\{\w+\})$")

@@ -25,6 +25,8 @@ def _means_absent(status: int) -> int:
 class HttpReadback(RecordReadback):
     """GET the record as JSON from a fixed host."""
 
+    naming_may_wait = False
+
     type: Literal["http"]
     url_template: Url
     token_env: Variable | None = None

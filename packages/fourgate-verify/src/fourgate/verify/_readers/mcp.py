@@ -57,6 +57,8 @@ class McpReadback(DocumentReadback):
 
     evidence: ClassVar[Literal["same_server"]] = "same_server"
 
+    naming_may_wait = False
+
     type: Literal["mcp"]
     tool: Name
     arguments: JsonObject = {}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Annotated
 from urllib.parse import urlsplit
+from urllib.request import getproxies
 
 import anyio.lowlevel
 import httpx
@@ -34,8 +35,8 @@ _KEEP_ALIVE = httpx.Limits(keepalive_expiry=4)
 class Pool:
     """Connections to one origin. It follows no redirect and has no timeout of its own.
 
-    Each request takes a whole idle client. One shared client would spend time on every request for
-    every other in its queue, and starve some of them under load.
+    Each request takes a whole idle transport. One shared transport would spend time on every
+    request for every other in its queue, and starve some of them under load.
     """
 
     def __init__(self, url: str) -> None:
@@ -45,28 +46,40 @@ class Pool:
         else:
             # Loading certificates takes tens of milliseconds, and plain HTTP never uses them.
             context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        self._context = context
         # A proxy must not see a credential that was meant for this machine.
-        self._new_client = partial(
-            httpx.AsyncClient,
-            verify=context,
-            timeout=None,
-            trust_env=not is_loopback(url),
-            limits=_KEEP_ALIVE,
-        )
-        self._idle = [self._new_client()]
+        self._may_use_proxy = not is_loopback(url) and bool(getproxies())
+        self._idle = [self._new_sender()]
+
+    def _new_sender(self) -> httpx.AsyncClient | httpx.AsyncHTTPTransport:
+        if self._may_use_proxy:  # it takes a client to choose one
+            return httpx.AsyncClient(verify=self._context, timeout=None, limits=_KEEP_ALIVE)
+        return httpx.AsyncHTTPTransport(verify=self._context, limits=_KEEP_ALIVE)
 
     @asynccontextmanager
     async def stream(self, request: httpx.Request) -> AsyncIterator[httpx.Response]:
-        client = self._idle.pop() if self._idle else self._new_client()
+        sender = self._idle.pop() if self._idle else self._new_sender()
         try:
-            async with aclosing(await client.send(request, stream=True)) as response:
+            if isinstance(sender, httpx.AsyncClient):
+                response = await sender.send(request, stream=True)
+            else:
+                response = await sender.handle_async_request(request)
+                response.request = request
+            async with aclosing(response):
                 yield response
         finally:
-            self._idle.append(client)
+            self._idle.append(sender)
 
     async def aclose(self) -> None:
         while self._idle:
             await self._idle.pop().aclose()
+
+
+def redirected_to(response: httpx.Response) -> httpx.URL | None:
+    """Where the response points, if it is a redirect. Raises httpx.InvalidURL."""
+    if not response.has_redirect_location:
+        return None
+    return response.url.join(response.headers["location"])
 
 
 async def pool_for(url: str, attempt: Attempt) -> Pool:
@@ -106,7 +119,6 @@ async def get(pool: Pool, url: str, headers: Mapping[str, str]) -> Answer:
     except (httpx.ConnectError, httpx.ProxyError) as error:
         raise Doubt(Reason.READBACK_UNREACHABLE, Trace(url=url)) from error
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, ssl.SSLError, zlib.error) as error:
-        # httpx parses a Location that it will not follow, and raises on a bad one.
         raise Doubt(Reason.READBACK_ERROR, Trace(url=url)) from error
     if len(body) > MAX_BODY:
         raise LastingDoubt(Reason.READBACK_TOO_LARGE, Trace(status=response.status_code))

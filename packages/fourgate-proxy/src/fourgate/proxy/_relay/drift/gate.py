@@ -55,6 +55,11 @@ class Gate:
 
     # Calls
 
+    @property
+    def trusts_its_list(self) -> bool:
+        """Whether a call may go at once to any listed tool that is not held."""
+        return not self._lists_being_judged and self._list.is_fresh
+
     def screen(self, call: Call) -> Screening:
         """A call is held only after an attempt to list the tools that ended after it came."""
         if self._passive:
@@ -99,6 +104,11 @@ class Gate:
     @property
     def is_judging_greeting(self) -> bool:
         return self._greetings_being_judged > 0
+
+    def on_greeting_reply(self) -> Callable[[Message], None]:
+        """What to do with the reply to initialize or server/discover. The pins load meanwhile."""
+        self._state.do(UsePins(Warden.read_ahead, lambda _: None))
+        return self.show_greeting
 
     def show_greeting(self, reply: Message) -> None:
         """Forward the reply to initialize or server/discover, with trusted instructions only."""

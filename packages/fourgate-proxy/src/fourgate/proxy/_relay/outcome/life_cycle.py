@@ -42,7 +42,8 @@ class LifeCycle:
 
     def __init__(self, state: RelayState, settings: Settings, gate: Gate) -> None:
         self._state, self._contracts = state, settings.contracts
-        self._enforce = settings.mode == "enforce"
+        self._gate, self._enforce = gate, settings.mode == "enforce"
+        self._looks_at_reads = bool(settings.baseline or settings.observe)
         self._turns, self._retries = Turns(state, enforce=self._enforce), Retries(state)
         self._unfinished, self._history = Unfinished(), History()
         self._rivals = Rivals(state.next_moment)
@@ -77,6 +78,18 @@ class LifeCycle:
 
     # On the way to the server
 
+    def lets_pass(self, request: Message) -> bool:
+        """Whether the request needs no `Call`: it only reads, and nothing stands in its way."""
+        params = request.params
+        return (
+            isinstance(tool := params.get("name"), str)
+            and tool in self._state.plain_reads
+            and "id" in request.body
+            and not ("requestState" in params or "inputResponses" in params)
+            and not (self._looks_at_reads or request.in_batch or (self.open and self._queue))
+            and self._gate.trusts_its_list
+        )
+
     def arrive(self, request: Message) -> None:
         params = request.params
         tool = name if isinstance(name := params.get("name"), str) else ""
@@ -100,12 +113,11 @@ class LifeCycle:
         request.forward()
         if call.may_be_retried and is_first_request and not self._enforce:
             self._retries.hint_if_retried(call, self._reporter.hint)
-        if not call.is_plain_read:
-            self._retries.sent(call)
-            self._rivals.sent(call)
-            self._turns.sent(call)
-            if call.reads_through_server:
-                self.asking_server.add(call)
+        self._retries.sent(call)
+        self._rivals.sent(call)
+        self._turns.sent(call)
+        if call.reads_through_server:
+            self.asking_server.add(call)
         if "id" in request.body:
             on_reply, on_lost = partial(self._replied, call), partial(self._lost, call)
             self._state.asked_of_server.add(
@@ -190,10 +202,6 @@ class LifeCycle:
     def _answered(self, call: Call, reply: Reply) -> None:
         if call.state is not State.SENT:  # a late reply, or a task's result that is fetched again
             self._deliver_or_keep(call, reply)
-            return
-        if call.is_plain_read:
-            self._close(call)
-            self._reporter.deliver(call, reply)
             return
         call.response, call.answered_at = dict(reply.response), self._state.clock()
         result = reply.response.get("result")
@@ -292,8 +300,10 @@ class LifeCycle:
         self._retries.client_left([c for c in self.open if c.state >= State.SENT], reads_replies)
 
     def _finish(self, call: Call, outcome: Outcome | None) -> None:
-        """The one way into DONE, for all but a plain read that has its reply."""
-        self._close(call)
+        """The one way into DONE."""
+        call.move_to(State.DONE)
+        del self.open[call]
+        self._forget_id(call)
         self._queue.discard(call)
         self.unjudged.pop(call, None)
         if outcome and call.sent_at is not None and call.is_protected:
@@ -306,11 +316,6 @@ class LifeCycle:
         self._release_replies(call)
         self._retries.ended(call)
         self._make_room(call)
-
-    def _close(self, call: Call) -> None:
-        call.move_to(State.DONE)
-        del self.open[call]
-        self._forget_id(call)
 
     def _forget_id(self, call: Call) -> None:
         key = key_of(call.request.body.get("id"))

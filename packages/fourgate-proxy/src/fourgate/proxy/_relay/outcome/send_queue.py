@@ -87,11 +87,6 @@ class SendQueue:
             self._take_calls_out_of_batches()
             return False
         self.retries.classify(call)
-        if call.is_plain_read and not self._started:  # it has nothing to prepare or to wait for
-            self.discard(call)
-            call.move_to(State.READY)
-            self.send(call)
-            return True
         self.watches.started(call)
         self.turns.started(call)
         self.rivals.started(call)
@@ -159,7 +154,7 @@ class SendQueue:
         self._take_step(retry, self.retries.step_after_seeking(retry, found))
 
     def _prepare(self, call: Call) -> None:
-        if call.contract and call.contract.before:
+        if call.contract and call.contract.read_before:
             call.move_to(State.READING_BEFORE)
             context, then = self.context_of(call), unless_moved(call, self._ready)
             self.state.do(ReadBefore(call.contract, call.arguments, context, call.era, then))

@@ -2,7 +2,7 @@
 
 Theory of operation
 -------------------
-Every `tools/call` becomes one `Call`, which is in exactly one `State`, and moves only along
+A `tools/call` becomes one `Call`, which is in exactly one `State`, and moves only along
 `TRANSITIONS`. The `SendQueue` moves it until it is READY, and the `LifeCycle` from there on. Each
 state is a wait for one thing. When that thing needs I/O, the engine is asked for it with an action,
 and the engine's answer ends the wait.
@@ -10,7 +10,9 @@ and the engine's answer ends the wait.
     LOCATING -> QUEUED -> CLAIMING -> RECALLING -> READING_BEFORE -> READY
       -> SENT -> ANSWERED -> CHECKING -> DONE
 
-A call skips each state that has nothing to do for it. A plain read goes QUEUED, READY, SENT, DONE.
+A call skips each state that has nothing to do for it. A read goes QUEUED, READY, SENT, DONE. If no
+call waits ahead of it and the gate trusts its tool, it needs no `Call` at all, and is relayed like
+any other request.
 
 Two queues keep the order. Calls *start* (leave QUEUED) in the order in which they came, and they
 are *sent* (leave READY) in that order too. Between those two points they prepare side by side, so
@@ -140,11 +142,6 @@ class Call:
     @property
     def meta(self) -> JsonObject:
         return object_at(self.request.params, "_meta")
-
-    @property
-    def is_plain_read(self) -> bool:
-        """Whether turns, retries and checks are nothing to it. Known once it has started."""
-        return not (self.writes or self.contract)
 
     @property
     def reads_through_server(self) -> bool:

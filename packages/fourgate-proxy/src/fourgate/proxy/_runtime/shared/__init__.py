@@ -1,1 +1,1 @@
-"""What a user's guards tell each other through the state folder. See specs/guards.md."""
+"""What a user's guards tell each other through the state folder. See specs/state.md."""

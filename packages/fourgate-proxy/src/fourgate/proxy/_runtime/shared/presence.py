@@ -49,7 +49,7 @@ class Presence:
     def close(self) -> None:
         if self._lock:
             self._lock.release()
-            remove(Path(self._lock.lock_file))
+            remove(self._lock.lock_file)
 
 
 def file_lock(path: Path, seconds: float = 0) -> "BaseFileLock":
@@ -73,7 +73,7 @@ def older_than(folder: Path, seconds: float) -> list[Path]:
     return found
 
 
-def remove(path: Path) -> None:
+def remove(path: Path | str) -> None:
     """Remove a file, unless another guard has just done so or, on Windows, has it open."""
     with suppress(FileNotFoundError, PermissionError):
-        path.unlink()
+        os.unlink(path)  # noqa: PTH108

@@ -9,8 +9,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from fourgate.core import Json
-from fourgate.core.files import write_atomically
+from fourgate.core import ConfigError, Json
+from fourgate.core.files import read_json, write_atomically
 from fourgate.proxy._relay.actions import DOUBT_SECONDS, WriteStatus
 from fourgate.proxy._runtime.shared.presence import (
     Presence,
@@ -22,6 +22,7 @@ from fourgate.proxy._runtime.shared.presence import (
 
 VERSION = 1
 KEY_BYTES = 32
+MAX_NOTE_BYTES = 4096
 
 
 class RecentWrites:
@@ -38,9 +39,12 @@ class RecentWrites:
         """The doubt about this write. If there is none, it is noted as under way."""
         with suppress(OSError):
             path = self._path(tool, arguments)
-            if status := self._doubt_in(path):
-                return status
-            self._write(path, WriteStatus.UNDER_WAY)
+            try:
+                self._write(path, WriteStatus.UNDER_WAY, os.O_EXCL)
+            except OSError:  # there is a note already or, as on a full disk, there may be
+                if status := self._doubt_in(Path(path)):
+                    return status
+                self._write(path, WriteStatus.UNDER_WAY, os.O_TRUNC)
         return None
 
     def remember(self, tool: str, arguments: Json, status: WriteStatus | None) -> None:
@@ -48,13 +52,13 @@ class RecentWrites:
             if status is None:
                 remove(self._path(tool, arguments))
             else:
-                self._write(self._path(tool, arguments), status)
+                self._write(self._path(tool, arguments), status, os.O_TRUNC)
 
     def _doubt_in(self, path: Path) -> WriteStatus | None:
         try:
-            entry = json.loads(path.read_bytes())
+            entry = read_json(path, limit=MAX_NOTE_BYTES)
             status, age = WriteStatus(entry["status"]), time.time() - entry["timestamp"]
-        except (FileNotFoundError, ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        except (ConfigError, ValueError, KeyError, TypeError, OverflowError):
             return None
         if not abs(age) <= DOUBT_SECONDS:  # the clock may have been set back
             return None
@@ -62,15 +66,19 @@ class RecentWrites:
             return None if self._presence.is_alive(entry.get("guard")) else WriteStatus.IN_DOUBT
         return status
 
-    def _write(self, path: Path, status: WriteStatus) -> None:
+    def _write(self, path: str, status: WriteStatus, if_it_exists: int) -> None:
+        """Every write waits for this, so it has no file object, no `Path` and no sync."""
         self._presence.announce()
         entry = {"version": VERSION, "status": status, "timestamp": time.time()}
-        # Not synced: it has to outlive the guard, and a sync would slow every write down.
-        path.write_text(json.dumps(entry | {"guard": self._presence.name}), encoding="ascii")
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | if_it_exists, 0o600)
+        try:
+            os.write(descriptor, json.dumps(entry | {"guard": self._presence.name}).encode())
+        finally:
+            os.close(descriptor)
 
-    def _path(self, tool: str, arguments: Json) -> Path:
+    def _path(self, tool: str, arguments: Json) -> str:
         call = json.dumps([self._server, tool, arguments], sort_keys=True).encode()
-        return self._folder / f"{hmac.digest(self._key, call, 'sha256').hex()[:32]}.json"
+        return f"{self._folder}/{hmac.digest(self._key, call, 'sha256').hex()[:32]}.json"
 
     @cached_property
     def _key(self) -> bytes:
@@ -79,9 +87,9 @@ class RecentWrites:
         for path in older_than(self._folder, DOUBT_SECONDS):
             remove(path)
         path = self._state / "retries.key"
-        with suppress(FileNotFoundError):
-            return path.read_bytes()
-        with file_lock(self._state / "retries.key.lock", seconds=1):
-            if not path.exists():
-                write_atomically(path, os.urandom(KEY_BYTES))
-        return path.read_bytes()
+        if not path.exists():
+            with file_lock(self._state / "retries.key.lock", seconds=1):
+                if not path.exists():
+                    write_atomically(path, os.urandom(KEY_BYTES))
+        with path.open("rb") as file:
+            return file.read(KEY_BYTES)

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from fourgate.core.files import MIB
 from fourgate.core.readbacks import Resource
 from fourgate.proxy._runtime.shared.presence import Presence, file_lock, make_private, remove
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from filelock import BaseFileLock
 
 VERSION = 1
+MAX_TICKET_BYTES = 64 * MIB
 _NUMBERING_LOCK = "numbering.lock"
 
 
@@ -94,7 +96,8 @@ class Tickets:
 
 def _read(path: Path) -> _Ticket | None:
     try:
-        document = json.loads(path.read_bytes())
+        with path.open("rb") as file:  # a longer one is cut, and so counts as damaged
+            document = json.loads(file.read(min(os.fstat(file.fileno()).st_size, MAX_TICKET_BYTES)))
         return _Ticket(
             document["guard"], *map(frozenset, (document["resources"], document["parents"]))
         )

@@ -1,17 +1,16 @@
 """The frames of a stdio session, carried as HTTP requests: in what order, and what comes back."""
 
 import asyncio
-import os
 from collections.abc import AsyncGenerator, Callable, Coroutine, Hashable
 from contextlib import aclosing, nullcontext, suppress
 from functools import partial
 from typing import Any
 
 from fourgate.core import Json, Reason
-from fourgate.core.files import one_line
 from fourgate.proxy._jsonrpc.framing import Frame, Unanswered, encode, parse
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy._jsonrpc.pending import key_of
+from fourgate.proxy._stderr import warn
 from fourgate.proxy._transports.http.bodies import json_frame, unreadable_answer
 from fourgate.proxy._transports.http.call_order import CallOrder
 from fourgate.proxy._transports.http.endpoint import Endpoint
@@ -295,8 +294,4 @@ class Connection:
 
 
 def _warn(text: str) -> None:
-    def write() -> None:
-        with suppress(OSError):
-            os.write(2, f"fourgate: {one_line(text)}\n".encode())
-
-    start_thread(write)  # a stderr that nobody reads must not stop the event loop
+    start_thread(partial(warn, text))  # a stderr that nobody reads must not stop the event loop

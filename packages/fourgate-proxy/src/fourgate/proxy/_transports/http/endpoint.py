@@ -25,7 +25,7 @@ from fourgate.proxy._transports.http.failures import (
     why_unreachable,
 )
 from fourgate.proxy._transports.http.signin.options import SignInError
-from fourgate.verify._readers.web import Pool, decoded_chunks, read_body
+from fourgate.verify._readers.web import Pool, decoded_chunks, read_body, redirected_to
 
 if TYPE_CHECKING:
     from fourgate.proxy._transports.http.signin.account import Account
@@ -187,9 +187,9 @@ class Endpoint:
 
     def _follows(self, response: httpx.Response) -> bool:
         """Move to the address that a redirect gives, if the credentials may go there."""
-        if response.status_code not in (307, 308) or response.next_request is None:
+        old, new = self._url, redirected_to(response)
+        if response.status_code not in (307, 308) or new is None:
             return False
-        old, new = self._url, response.next_request.url
         if (new.scheme, new.host, new.port) != (old.scheme, old.host, old.port):
             cause = "the server redirected to another origin, where Fourgate does not follow"
             raise Failure(cause, refused=True, status=response.status_code)

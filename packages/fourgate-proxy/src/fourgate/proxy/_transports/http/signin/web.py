@@ -14,7 +14,7 @@ from fourgate.core import ConfigError, JsonObject
 from fourgate.core.files import MIB, check_url, is_loopback, parse_json
 from fourgate.proxy._transports.http.failures import BROKEN, why_unreachable
 from fourgate.proxy._transports.http.signin.options import SignInError
-from fourgate.verify._readers.web import Pool, read_body
+from fourgate.verify._readers.web import Pool, read_body, redirected_to
 
 REQUEST_SECONDS = 20.0
 MAX_REDIRECTS = 3
@@ -92,13 +92,13 @@ class Web:
                 )
                 async with aclosing(Pool(url)) as pool, pool.stream(request) as response:
                     document = _json_object(await read_body(response, MIB))
+                moved = redirected_to(response)
         except TimeoutError:
             why = f"no answer within {REQUEST_SECONDS:g} seconds"
         except BROKEN as error:
             why = why_unreachable(error)
         else:
-            moved = response.next_request
-            return Answer(response.status_code, document, str(moved.url) if moved else None)
+            return Answer(response.status_code, document, str(moved) if moved else None)
         raise Unreachable(f"the authorization server cannot be reached ({why})")
 
 
