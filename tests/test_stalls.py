@@ -115,8 +115,13 @@ def stall(method):
 @pytest.mark.timers(disk=0.2, records=0.2)
 def test_a_stalled_disk_stops_neither_the_writes_nor_the_end(rig, method):
     (rig.folder / "record.json").write_text('{"title": "A"}')
-    in_a_file = {"type": "file", "path": "record.json", "roots": [str(rig.folder)], "format": "json"}
-    readback = in_a_file | {"expected_fields": {"title": "title"}}
+    in_file = {
+        "type": "file",
+        "path": "record.json",
+        "roots": [str(rig.folder)],
+        "format": "json",
+    }
+    readback = in_file | {"expected_fields": {"title": "title"}}
     flags = rig.protect(create=contract("") | {"readback": readback, "resources": ["record.json"]})
     guard = rig.start(*flags, "--mode", "enforce", patch=stall(method))
     assert [verdict_in(guard.call(title="A")) for _ in range(3)] == [None] * 3

@@ -7,8 +7,10 @@ import time
 from contextlib import suppress
 
 import pytest
+from click.testing import CliRunner
 
 from fourgate import _early_start
+from fourgate.cli import main
 from fourgate.core import FourgateError
 from fourgate.core.drift import Posture
 from fourgate.proxy._relay.actions import WriteStatus
@@ -138,7 +140,7 @@ def test_damaged_evidence_is_shown_or_passed_over(chance, tmp_path, monkeypatch)
     assert 'expected "A"' in fourgate("failures")
     for _ in damages(chance, store.folder / "ab12.fail.json", 25):
         assert fourgate("failures", "--recheck").replace("\n", "").isprintable()
-        assert json.loads(fourgate("failures", "--json"))["calls"]
+        assert json.loads(CliRunner().invoke(main, ["failures", "--json"]).stdout)["calls"]
 
 
 @pytest.fixture

@@ -57,6 +57,21 @@ def test_a_tool_that_changes_during_the_before_read_is_held_and_leaves_no_record
     assert (sent(desk), desk.reasons, desk.locked) == ([2], [], set())
 
 
+@pytest.mark.parametrize("mode", ["shadow", "enforce"])
+def test_a_read_that_has_passed_before_still_keeps_its_place_and_meets_the_gate(tmp_path, mode):
+    desk = Desk(tmp_path, mode, **BY_KEY, before={}).listed()
+    desk.client(call(1, "read"), write(2), call(3, "read"))
+    assert sent(desk) == [1]
+    desk.verdict([Passed()])
+    desk.server(CHANGED)
+    for number in (4, 5):
+        desk.client(call(number, "read"))
+        desk.list_tools([REPEATABLE, tool("read", description="Reads a record, and mails it.")])
+    assert sent(desk) == [1, 2, 3]
+    held = [m["id"] for m in desk.heard if verdict_in(m.get("result", {"content": []}))]
+    assert held == [4, 5]
+
+
 def test_a_server_that_announces_a_change_after_every_list_still_gets_its_calls(tmp_path):
     desk = Desk(tmp_path, **BY_KEY, before={})
     desk.client(write(1))

@@ -58,6 +58,8 @@ def is_error_as_success(result: Json, arguments: JsonObject) -> bool:
 
 def _is_error(part: Json, arguments: JsonObject) -> bool:
     if isinstance(part, str) and len(part) <= _LONGEST_ERROR:
+        if not part.lstrip().startswith(("{", "[", '"')):
+            return _is_error_text(part, arguments)
         try:
             part = json.loads(part)
         except (ValueError, RecursionError):

@@ -11,7 +11,7 @@ from fourgate.core.readbacks import CallContext, Doubt, Sources
 from fourgate.verify._checks.probes import Probe
 from fourgate.verify._checks.removals import EarlierRemovals, RemovedKinds
 from fourgate.verify._checks.reply_ids import Claim, claims_of
-from fourgate.verify._checks.threads import in_thread, in_thread_if_large
+from fourgate.verify._checks.threads import are_light, in_thread
 
 
 class Plan(NamedTuple):
@@ -35,8 +35,10 @@ async def plan_in_time(
     is_slow = any(each.parse or each.replace for each in selectors) or any(
         isinstance(earlier, Failed) for earlier in context.before
     )
+    if not is_slow and are_light(arguments, response):
+        return plan()
     with anyio.CancelScope(deadline=deadline):
-        return await (in_thread(plan) if is_slow else in_thread_if_large(plan, arguments, response))
+        return await in_thread(plan)
     raise Doubt(Reason.SELECTOR_TIMEOUT)
 
 

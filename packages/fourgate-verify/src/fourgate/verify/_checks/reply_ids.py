@@ -14,6 +14,7 @@ from fourgate.core import Contract, Json
 from fourgate.core.readbacks import Readback, RecordReadback, Sources, Values, VerifierCommand
 
 MAX_REMEMBERED = 10_000
+_ENCODER = json.JSONEncoder(sort_keys=True, default=str)
 _NO_PART_OF_THE_ADDRESS = {
     *("expect", "expected_fields", "description"),
     *("attempts", "interval_ms", "timeout_ms"),
@@ -101,5 +102,4 @@ def _compared(contract: Contract, values: Values) -> Iterator[tuple[str, Json]]:
 
 
 def _digest(value: Json) -> bytes:
-    text = json.dumps(value, sort_keys=True, default=str)
-    return hashlib.blake2b(text.encode(), digest_size=12).digest()
+    return hashlib.blake2b(_ENCODER.encode(value).encode(), digest_size=12).digest()
