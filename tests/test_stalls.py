@@ -126,3 +126,15 @@ def test_a_stalled_disk_stops_neither_the_writes_nor_the_end(rig, method):
     guard = rig.start(*flags, "--mode", "enforce", patch=stall(method))
     assert [verdict_in(guard.call(title="A")) for _ in range(3)] == [None] * 3
     assert (guard.close(), len(rig.seen("tools/call"))) == (0, 3)
+
+
+@pytest.mark.timers(disk=0.2, records=0.2)
+def test_records_go_to_stderr_once_too_many_wait_for_a_stalled_disk(rig, api):
+    api.records["/records/1"] = {"title": "A"}
+    few = "import fourgate.proxy._runtime.outbox as outbox; outbox.MAX_STALLED_WRITES = 2"
+    flags = [*rig.protect(create=contract(api.url)), "--mode", "enforce"]
+    guard = rig.start(*flags, patch=f"{stall('log.LogWriter.write')}\n{few}")
+    for _ in range(5):
+        guard.call(title="A")
+    guard.close()
+    assert guard.stderr.count('"status": "pass"') >= 3

@@ -100,9 +100,13 @@ class Engine:
 
     def _write(self, action: act.Log | act.RememberWrite | act.UnlockResources | act.Warn) -> None:
         match action:
+            case act.Log(record) if self._outbox.has_given_up_on(self._log_worker):
+                self._log.write_to_stderr(record)
             case act.Log(record, meta, call):
                 write = partial(self._log.write, record, meta, call)
                 self._outbox.write_first(self._log_worker, write)
+            case act.RememberWrite() if self._outbox.has_given_up_on(self._state_worker):
+                pass  # the relay's own memory of the write remains
             case act.RememberWrite(tool, arguments, status):
                 write = partial(self._recent_writes.remember, tool, arguments, status)
                 self._outbox.write_first(self._state_worker, write)

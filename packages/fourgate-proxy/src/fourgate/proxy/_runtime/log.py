@@ -127,13 +127,15 @@ class LogWriter:
         return self._monitor
 
     def _append(self, record: Record) -> None:
-        line, is_observation = record.line(), isinstance(record, ObserveRecord)
-        if file := self._observations if is_observation else self._log:
+        if file := self._observations if isinstance(record, ObserveRecord) else self._log:
             with suppress(OSError):
-                file.append(line)
+                file.append(record.line())
                 return
-        if not is_observation:
-            self._to_stderr(b"[FOURGATE_OUTCOME] " + line)
+        self.write_to_stderr(record)
+
+    def write_to_stderr(self, record: Record) -> None:
+        if not isinstance(record, ObserveRecord):
+            self._to_stderr(b"[FOURGATE_OUTCOME] " + record.line())
 
     def warn(self, text: str) -> None:
         self._to_stderr(f"fourgate: {one_line(text)}\n".encode())

@@ -10,6 +10,7 @@ from fourgate.proxy._jsonrpc.message import Send
 from fourgate.proxy._runtime.worker import Worker
 
 DISK_PATIENCE = 0.5
+MAX_STALLED_WRITES = 10_000
 
 
 class _Waiting(NamedTuple):
@@ -39,6 +40,10 @@ class Outbox:
     @property
     def is_waiting(self) -> bool:
         return bool(self._unwritten)
+
+    def has_given_up_on(self, worker: Worker) -> bool:
+        """Whether its disk has stalled for so long that more writes would only fill the memory."""
+        return self._stalled and worker.unfinished >= MAX_STALLED_WRITES
 
     def write_first(self, worker: Worker, write: Callable[[], None]) -> None:
         self._writes_asked += 1
