@@ -354,3 +354,12 @@ def test_a_write_whose_success_is_only_an_error_fails_on_its_reply(rig, api, enf
     assert (record["reason_code"], record["evidence"]) == ("error_as_success", "reply")
     assert (record["tool"], record["call_id"]) == ("create", notice["call_id"])
     assert api.requests == []
+
+
+def test_a_delete_of_what_was_never_there_is_no_pass(rig, api):
+    readback = {"type": "http", "url_template": api.url + "/{title}", "expect": "absent"}
+    extract = {"title": {"source": "arguments", "path": "title"}}
+    guard = rig.start(*rig.protect(create={"extract": extract, "readback": readback}))
+    guard.call(title="mistyped")
+    assert guard.close() == 0
+    assert rig.outcomes() == [("unknown", "absent_before")]
