@@ -95,6 +95,11 @@ class Answer:
     def has_record(self) -> bool:
         return self.state in (State.FOUND, State.EMPTY)
 
+    @property
+    def entries(self) -> int:
+        """How many entries its lists have in all."""
+        return sum(self._list_lengths()) if self.state is State.FOUND else 0
+
     def count(self, value: Value, *, labelled: bool = False) -> int:
         """How often the value stands here, in whole words. If `labelled`, quoted or named."""
         return sum(1 for _ in (self._labelled_places if labelled else self._places)(value))
@@ -196,6 +201,8 @@ class Answer:
                 waiting += part if isinstance(part, list) else part.values()
             if isinstance(part, list):
                 yield len(part)
+            elif isinstance(part, dict) and all(isinstance(x, dict) for x in part.values()):
+                yield len(part)  # records under their ids
 
     def _places(self, value: Value) -> Iterator[tuple[int, int]]:
         """Where the value stands as no part of a longer word, number, date or time."""

@@ -25,19 +25,6 @@ _ENDS = {"end", "stop", "to", "last"}
 _LIMITS = {"limit", "count", "max", "size", "per", "top"}
 _QUERIES = {"query", "q", "search", "pattern", "term", "keyword", "filter", "text"}
 _REMARKS = {"message", "status", "text", "type", "count", "total"}
-_TIMELINES = {
-    "event",
-    "calendar",
-    "agenda",
-    "appointment",
-    "meeting",
-    "upcoming",
-    "today",
-    "recent",
-}
-_SPAN_OF_TIME = re.compile(
-    r"\b(?:upcoming|overdue|due soon|today|(?:this|next|last|past) (?:\d+ )?(?:day|week|month)s?)\b"
-)
 _SUMMARIES = {"dashboard", "overview", "summary", "briefing", "digest", "stat", "statistic"}
 _JOURNALS = {"log", "history", "audit", "job", "operation", "activity", "call"}
 _STATED_SIZE = re.compile(
@@ -95,21 +82,20 @@ def is_summary(read: Read) -> bool:
     return not _SUMMARIES.isdisjoint(_words(read.tool))
 
 
-def is_timeline(read: Read, tool: JsonObject, answer: str) -> bool:
-    """Whether it lists what falls in some span of time, which it need not state."""
-    is_plural = read.tool.lower().endswith("s")
-    if (is_listing(read) or is_plural) and not _TIMELINES.isdisjoint(_words(read.tool)):
-        return True
-    keys = re.findall(r'"(\w+)":\s*\[', answer)
-    said = words_of(" ".join([read.tool, str(tool.get("description") or ""), *{*keys}]))
-    return _SPAN_OF_TIME.search(" ".join(said)) is not None
-
-
 def is_journal(read: str, write: Write, reply: Reply | None) -> bool:
     """Whether it shows that a write was asked for, which is not to show that it was done."""
     journals = _JOURNALS | {"task"} if reply and reply.says_queued else _JOURNALS
     about = _words(f"{write.tool} {write.definition.get('description')}")
     return bool(journals.intersection(_words(read)).difference(about))
+
+
+def ids_in(reply: Reply, write: Write) -> list[Source]:
+    """The places in a reply that may hold an id of the server's own making."""
+    return [
+        source
+        for source in _news_in(reply, write)
+        if source.kind != "reply" or _IDS.intersection(_words(source.name)[-1:])
+    ]
 
 
 def limits_of(read: Read, parameters: Parameter) -> dict[str, int]:
@@ -144,12 +130,7 @@ class _Binder:
         names = {value.path: value.name for value in write.values if not value.is_choice}
         sources = [(Source(kind="argument", name=path), name) for path, name in names.items()]
         if reply:
-            sent = {str(value.data).lower() for value in write.values}
-            sources += [
-                (source, source.name.rpartition(".")[2])
-                for source in islice(reply.id_sources(), 100)
-                if str(reply.find(source)).lower() not in sent and not _quotes(source, write)
-            ]
+            sources += [(each, each.name.rpartition(".")[2]) for each in _news_in(reply, write)]
         found = ((source, name, value_at(source, write, reply)) for source, name in sources)
         self._sources = [each for each in found if each[2] is not None]
         self._reply_names = {source.name for source, *_ in self._sources if source.kind == "reply"}
@@ -262,6 +243,16 @@ def _combined(parts: tuple[_Option, ...]) -> _Option | None:
     if len(set(taken)) < len(taken):
         return None
     return _Option(sum(part.doubt for part in parts), sources)
+
+
+def _news_in(reply: Reply, write: Write) -> list[Source]:
+    """The places in a reply that do not just repeat the call."""
+    sent = {str(value.data).lower() for value in write.values}
+    return [
+        source
+        for source in islice(reply.id_sources(), 100)
+        if str(reply.find(source)).lower() not in sent and not _quotes(source, write)
+    ]
 
 
 def _quotes(source: Source, write: Write) -> bool:

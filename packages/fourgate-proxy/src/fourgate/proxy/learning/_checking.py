@@ -2,7 +2,9 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from fourgate.core import Failed, JsonObject, Outcome, Passed, Reason, Unknown
 from fourgate.core.readbacks import Doubt
@@ -11,6 +13,7 @@ from fourgate.proxy.learning._answers import Answer, State
 from fourgate.proxy.learning._evidence import MAX_VALUES, Evidence
 from fourgate.proxy.learning._formats import Check, LearnedFile, Lesson
 from fourgate.proxy.learning._judging import judge, taught
+from fourgate.proxy.learning._omissions import other_reads, shows_what_is_missing
 from fourgate.proxy.learning._reads import Reply, arguments_for
 from fourgate.proxy.learning._server import PAUSE_SECONDS, Server
 from fourgate.proxy.learning._watch import Finding, Watch
@@ -18,6 +21,7 @@ from fourgate.proxy.learning._writes import Write
 
 # For a server that has been seen to answer first and write afterwards.
 DELAYED_PAUSES = (0.05, 0.15, 0.4, 0.8, 1.2)
+SECOND_OPINION_SECONDS = 2.0  # after this long, no further read is asked
 
 
 class Checking(Watch):
@@ -35,7 +39,7 @@ class Checking(Watch):
     ) -> None:
         super().__init__(server, write)
         self._lesson, self._check = lesson, check
-        self._tool = reads[check.read.tool]
+        self._reads, self._tool = reads, reads[check.read.tool]
         self._parameters = Parameter.root(self._tool)
         self._before: Answer | Doubt | None = None
 
@@ -60,11 +64,16 @@ class Checking(Watch):
             raise before
         arguments = self._arguments(reply)
         earlier = server.sent_earlier(check.read, arguments, self._write)
+        last_reply = server.last_replies.get(self._write.name)
+        if check.entry_ids:
+            server.last_replies[self._write.name] = reply
         delayed = check.delayed or reply.says_queued
         previous: Answer | None = None
         for pause in (*(DELAYED_PAUSES if delayed else [PAUSE_SECONDS]), None):
             after = await self._read(arguments)
-            evidence = Evidence(self._write, reply, check.read, arguments, before, after, earlier)
+            evidence = Evidence(
+                self._write, reply, check.read, arguments, before, after, earlier, last_reply
+            )
             unchanged = evidence.is_unchanged or _only_a_clock_moved(check, evidence, previous)
             outcome = judge(check, evidence, self._tool, unchanged=unchanged)
             if isinstance(outcome, Passed):
@@ -82,12 +91,29 @@ class Checking(Watch):
         absent = {hash(each.data) for each in compared if not evidence.sighting(each).is_there}
         if not isinstance(outcome, Failed):
             server.rewritten += absent if before and not unchanged else ()
-        elif overlapped():
-            return Unknown(Reason.CALLS_OVERLAPPED, outcome.trace)
-        elif (delayed and was_behind) or (absent and absent.issubset(server.rewritten)):
-            # Sent again, a value that the server rewrites leaves the record as it was.
+            return outcome
+        # Sent again, a value that the server rewrites leaves the record as it was.
+        if (delayed and was_behind) or (absent and absent.issubset(server.rewritten)):
             return Unknown(Reason.WRITE_NOT_SHOWN, outcome.trace)
-        return outcome
+        return await self._second_opinion(outcome, evidence, overlapped)
+
+    async def _second_opinion(
+        self, failed: Failed, evidence: Evidence, overlapped: Callable[[], bool]
+    ) -> Outcome:
+        """The FAIL, unless another read has what the check's read lacks."""
+        write, reply = self._write, evidence.reply
+        deadline = time.monotonic() + SECOND_OPINION_SECONDS
+        if overlapped():
+            return Unknown(Reason.CALLS_OVERLAPPED, failed.trace)
+        for read in other_reads(self._check, evidence, self._reads):
+            arguments = arguments_for(read, Parameter.root(self._reads[read.tool]), write, reply)
+            if arguments is not None and time.monotonic() < deadline:
+                with suppress(Doubt):
+                    answer = await self._server.read(read.tool, arguments)
+                    other = Evidence(write, reply, read, arguments, None, answer)
+                    if shows_what_is_missing(self._check, evidence, other):
+                        return Unknown(Reason.READBACK_INCOMPLETE, failed.trace)
+        return failed
 
     async def _read(self, arguments: JsonObject) -> Answer:
         answer = await self._server.read(self._check.read.tool, arguments)

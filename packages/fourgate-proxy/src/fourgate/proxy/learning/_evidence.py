@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from fourgate.core import JsonObject
 from fourgate.proxy.learning._answers import Answer, State, plain_words
-from fourgate.proxy.learning._formats import Read, Role
+from fourgate.proxy.learning._formats import Read, Role, Source
 from fourgate.proxy.learning._reads import Reply, value_at
 from fourgate.proxy.learning._writes import STATE, Traits, Value, Write, spelling_traits
 from fourgate.proxy.pins._names import fingerprint
@@ -38,12 +38,15 @@ class Evidence:
         before: Answer | None,
         after: Answer,
         sent_earlier: frozenset[int] | None = None,
+        last_reply: Reply | None = None,
     ) -> None:
         """A record that the reply names has no `before`. If an earlier reply named it too,
         `sent_earlier` has the hashes of that call's values, which prove nothing about this one.
+        `last_reply` is that of the tool's previous call.
         """
         self.write, self.reply, self.read, self.arguments = write, reply, read, arguments
         self.before, self.after, self.sent_earlier = before, after, sent_earlier
+        self.last_reply = last_reply
         self._addresses = {
             path: found
             for path in read.addresses
@@ -54,7 +57,7 @@ class Evidence:
     def with_answer(self, after: Answer) -> "Evidence":
         """The same, with a later answer."""
         known = self.write, self.reply, self.read, self.arguments, self.before
-        return Evidence(*known, after, self.sent_earlier)
+        return Evidence(*known, after, self.sent_earlier, self.last_reply)
 
     @cached_property
     def values(self) -> list[Value]:
@@ -92,6 +95,11 @@ class Evidence:
         if value not in self._sightings:
             self._sightings[value] = self._sight(value)
         return self._sightings[value]
+
+    def id_sighting(self, source: Source) -> Sighting | None:
+        """How the id at this place in the reply stands in the answers. None if it has none."""
+        found = value_at(source, self.write, self.reply)
+        return None if found is None else self.sighting(Value(RECORD, "id", found))
 
     def roles(self) -> dict[str, Role]:
         """What this call alone says of each argument."""

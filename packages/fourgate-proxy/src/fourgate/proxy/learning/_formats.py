@@ -57,6 +57,10 @@ class Check(Spec):
     places: list[str] = []
     # A digest for each error that the read gave while the record did not exist.
     absences: list[str] = []
+    # Whether a write may show as one more entry of a list, which the server can filter or cut.
+    adds_entry: bool = True
+    # Where the reply gives the id under which that entry then stands in the answer.
+    entry_ids: list[Source] = []
     delayed: bool = False  # the server answers first, and writes afterwards
     shown: int = Field(0, ge=0)
     missed: int = Field(0, ge=0)

@@ -5,29 +5,19 @@ A FAIL needs an answer that is as it was and lacks them. Since a learned read ha
 nobody has listed, a FAIL is then withheld for every innocent explanation that we know of.
 """
 
-import re
-
 from fourgate.core import Failed, Json, JsonObject, Outcome, Passed, Reason, Unknown
 from fourgate.core.files import dumps_exactly
 from fourgate.core.readbacks import Mismatch, Trace
-from fourgate.core.tools import Parameter
 from fourgate.proxy.learning._answers import State, json_in
-from fourgate.proxy.learning._candidates import (
-    is_search,
-    is_summary,
-    is_timeline,
-    limits_of,
-    stated_sizes,
-)
 from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence, Sighting, stronger
 from fourgate.proxy.learning._formats import Check, Role
+from fourgate.proxy.learning._omissions import may_be_left_out
 from fourgate.proxy.learning._states import records_named
 from fourgate.proxy.learning._writes import ANY, STATE, Traits, Value
 
 # An argument that has had this many short values is data, and not a choice among a few.
 VARIED = 3
 MAX_TRAITS = 60
-_DAY = re.compile(r"\b\d{4}-\d\d-\d\d")
 
 
 def judge(check: Check, evidence: Evidence, tool: JsonObject, *, unchanged: bool) -> Outcome:
@@ -126,23 +116,7 @@ def _doubt(
     if failed.reason == Reason.RECORD_PRESENT:
         # The same text elsewhere in the answer is not what the call was to remove.
         return None if evidence.place() in check.places else Reason.WRITE_NOT_SHOWN
-    limits = limits_of(check.read, Parameter.root(tool)), stated_sizes(tool)
-    shows_a_part = is_summary(check.read) or evidence.after.may_be_cut_short(*limits)
-    if is_search(check.read) or (shows_a_part and not is_missing):
-        return Reason.READBACK_INCOMPLETE
-    if is_timeline(check.read, tool, evidence.after.text) and not _dates_are_in_view(evidence):
-        return Reason.READBACK_INCOMPLETE
-    return None
-
-
-def _dates_are_in_view(evidence: Evidence) -> bool:
-    """Whether the answer has the record already, or spans each date that the call sent."""
-    if any(each.is_id and evidence.sighting(each).was_there for each in evidence.values):
-        return True
-    shown = _DAY.findall(f"{evidence.after.text} {evidence.arguments}")
-    return all(
-        shown and min(shown) <= day <= max(shown) for day in _DAY.findall(evidence.write.text)
-    )
+    return Reason.READBACK_INCOMPLETE if may_be_left_out(check, evidence, tool) else None
 
 
 def _showed_the_record(check: Check, evidence: Evidence) -> bool:

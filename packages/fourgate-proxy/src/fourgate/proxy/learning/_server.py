@@ -12,6 +12,7 @@ from fourgate.core.readbacks import Doubt
 from fourgate.proxy._jsonrpc.message import object_at
 from fourgate.proxy.learning._answers import Answer
 from fourgate.proxy.learning._formats import LearnedFile, Read
+from fourgate.proxy.learning._reads import Reply
 from fourgate.proxy.learning._store import LearnedStore
 from fourgate.proxy.learning._writes import Write
 
@@ -38,6 +39,7 @@ class Server:
         self._sent_by_record: dict[str, frozenset[int]] = {}
         # The hashes of values that a write took, and that its read did not give back.
         self.rewritten: deque[int] = deque(maxlen=MAX_IDS_KEPT)
+        self.last_replies: dict[str, Reply] = {}  # of each write whose reply names a new entry
         self._back_off = FIRST_BACK_OFF_SECONDS
         self._quiet_until = 0.0
 

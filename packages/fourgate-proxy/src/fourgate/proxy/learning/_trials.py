@@ -7,13 +7,14 @@ from fourgate.core import Failed, Outcome
 from fourgate.core.tools import words_of
 from fourgate.proxy.learning._candidates import (
     definition_digest,
+    ids_in,
     is_journal,
     is_listing,
     is_search,
     is_summary,
 )
 from fourgate.proxy.learning._evidence import MAX_VALUES, RECORD, Evidence
-from fourgate.proxy.learning._formats import CALLS_TO_LEARN, Check, Read, Search
+from fourgate.proxy.learning._formats import CALLS_TO_LEARN, Check, Read, Search, Source
 from fourgate.proxy.learning._judging import taught
 
 # Two calls explore. From then on, the reads that have shown the most are only confirmed.
@@ -58,7 +59,8 @@ def advanced(
         key = _digest(evidence.read)
         trial = trials.get(key)
         if shows_the_write(evidence):
-            trials[key] = _confirmed(trial or Check(read=evidence.read), evidence, delayed)
+            trial = trial or Check(read=evidence.read, adds_entry=False)
+            trials[key] = _confirmed(trial, evidence, delayed)
         elif trial is None:
             fruitless.append(key)
         elif isinstance(judge(trial, evidence), Failed):
@@ -92,10 +94,26 @@ def _confirmed(trial: Check, evidence: Evidence, delayed: bool) -> Check:
         if "added" not in roles.values()
         else [],
         "absences": [*trial.absences, *filter(None, wordings)],
+        "adds_entry": trial.adds_entry or _adds_entry(evidence),
+        "entry_ids": [x for x in _entry_ids(evidence) if x in trial.entry_ids or not trial.shown],
         "delayed": trial.delayed or delayed,
         "record": trial.record or record,
     }
     return taught(trial.model_copy(update=update), evidence)
+
+
+def _adds_entry(evidence: Evidence) -> bool:
+    before, read = evidence.before, evidence.read
+    # "Not found" is said of one record, and also of a list that is empty so far.
+    if before and (before.has_record or is_listing(read) or read.tool.endswith("s")):
+        return evidence.after.entries > before.entries
+    return False
+
+
+def _entry_ids(evidence: Evidence) -> list[Source]:
+    """The places in the reply whose id came into view with the write."""
+    sources = ids_in(evidence.reply, evidence.write) if evidence.before else []
+    return [x for x in sources if (seen := evidence.id_sighting(x)) and seen.change > 0]
 
 
 def _ranked(trials: list[Check]) -> list[Check]:
