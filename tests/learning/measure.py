@@ -3,7 +3,7 @@
     python tests/learning/measure.py verdicts [NAME...]    lost writes caught, and wrong verdicts
     python tests/learning/measure.py state [NAME...]       reads that changed a server's state
 
-The servers are the corpus's six, and those of more_servers.py and tracker_servers.py. Each prints
+The servers are the corpus's six, and those of the *_servers.py files here. Each prints
 one line of JSON.
 """
 
@@ -23,6 +23,7 @@ from urllib.request import urlopen
 SERVERS = Path(os.environ["FOURGATE_CORPUS"], "servers")
 sys.path[:0] = [str(SERVERS), str(Path(__file__).parents[1])]
 
+import board_servers  # noqa: E402, F401
 import corpus  # noqa: E402
 import tracker_servers  # noqa: E402, F401
 from more_servers import UNUSUAL  # noqa: E402

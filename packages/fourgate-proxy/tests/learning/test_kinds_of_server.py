@@ -19,6 +19,8 @@ OTHER = "A text that was never sent before"
         ("close_task", {"status": "open"}, {"status": "Closed"}),
         ("mark_done", {"completedAt": None}, {"completedAt": "2031-01-01"}),
         ("mark_done", {"status": "Not completed"}, {"status": "Completed"}),
+        ("finish_task", {"line": "[ ] Call"}, {"line": "[x] Call"}),
+        ("start_task", {"status": "pending"}, {"status": "in-progress"}),
         ("delete_task", {"status": "active"}, {"status": "deleted"}),
         ("unpin_task", {"is_pinned": 1}, {"is_pinned": 0}),
     ],

@@ -144,3 +144,24 @@ def test_a_read_that_repeats_its_question_does_not_speak_for_a_write(tmp_path):
     server.get_similar, server.loses = lambda text: f"Items like {text}: 0", True
     assert add(guard) == "fail state_unchanged"
     assert "get_similar" in server.calls
+
+
+def test_to_delete_one_of_two_twins_that_are_listed_once_is_no_fail(notes, guard):
+    notes.tools, cards = [tool("add_card", "title"), tool("delete_card", "title")], []
+    notes.tools.append(tool("list_cards"))
+    notes.add_card = lambda title: cards.extend([title])
+    notes.list_cards = lambda: sorted({*cards})
+    notes.delete_card = lambda title: cards.pop(cards.index(title)) and "Done."
+    for title in ("one", "two", "six", "kept", "twin", "twin"):
+        guard.write("add_card", title=title)
+    found = [guard.write("delete_card", title=x) for x in ("one", "two", "six", "twin", "twin")]
+    assert found[3:] == ["unknown write_not_shown", PASS]
+    assert guard.lose("delete_card", title="kept") == "fail record_present"
+
+
+def test_a_short_value_of_another_record_does_not_speak_for_a_write(notes, guard):
+    notes.tools.append(tool("list_notes"))
+    for n in range(3):
+        guard.write("save_note", name=f"note{n}", text=f"label{n}")
+    assert guard.lose("save_note", name="note0", text="label2") == "fail state_unchanged"
+    assert notes.calls[-1] == "list_notes"

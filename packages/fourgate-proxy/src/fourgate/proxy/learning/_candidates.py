@@ -94,7 +94,8 @@ def ids_in(reply: Reply, write: Write) -> list[Source]:
     return [
         source
         for source in _news_in(reply, write)
-        if source.kind != "reply" or _IDS.intersection(_words(source.name)[-1:])
+        if (source.kind != "reply" or _IDS.intersection(_words(source.name)[-1:]))
+        and " " not in str(reply.find(source))
     ]
 
 

@@ -87,15 +87,27 @@ class Checking(Watch):
             previous = after
             await asyncio.sleep(pause)
         was_behind, server.queue_is_long = server.queue_is_long, delayed and pause is None
-        compared = (v for v in evidence.values[:MAX_VALUES] if v.path in outcome.trace.compared)
-        absent = {hash(each.data) for each in compared if not evidence.sighting(each).is_there}
         if not isinstance(outcome, Failed):
-            server.rewritten += absent if before and not unchanged else ()
+            self._remember(outcome, evidence, unchanged)
             return outcome
-        # Sent again, a value that the server rewrites leaves the record as it was.
-        if (delayed and was_behind) or (absent and absent.issubset(server.rewritten)):
+        if (delayed and was_behind) or self._was_foreseen(outcome, evidence):
             return Unknown(Reason.WRITE_NOT_SHOWN, outcome.trace)
         return await self._second_opinion(outcome, evidence, overlapped)
+
+    def _remember(self, outcome: Outcome, evidence: Evidence, unchanged: bool) -> None:
+        """Keep what this call shows of the read's blind spots, for the rest of the session."""
+        if outcome.reason == Reason.ALREADY_SO and self._check.adds and self._check.adds_entry:
+            self._server.twins += (hash(each.data) for each in evidence.values[:MAX_VALUES])
+        if evidence.before and not unchanged:
+            self._server.rewritten += _compared(outcome, evidence, are_there=False)
+
+    def _was_foreseen(self, failed: Failed, evidence: Evidence) -> bool:
+        """Whether an earlier call has shown why the read would not change with this one."""
+        is_delete = failed.reason == Reason.RECORD_PRESENT
+        values = _compared(failed, evidence, are_there=is_delete)
+        # Sent again, a value that the server rewrites leaves the record as it was.
+        known = self._server.twins if is_delete else self._server.rewritten
+        return bool(values) and values.issubset(known)
 
     async def _second_opinion(
         self, failed: Failed, evidence: Evidence, overlapped: Callable[[], bool]
@@ -142,6 +154,12 @@ class Checking(Watch):
 
         if self._lesson.search or wiser(self._check) != self._check:
             await self._server.save(change)
+
+
+def _compared(outcome: Outcome, evidence: Evidence, *, are_there: bool) -> set[int]:
+    """The hashes of the compared values that the answer has, or of those that it lacks."""
+    values = (each for each in evidence.values[:MAX_VALUES] if each.path in outcome.trace.compared)
+    return {hash(each.data) for each in values if evidence.sighting(each).is_there == are_there}
 
 
 def _only_a_clock_moved(check: Check, evidence: Evidence, previous: Answer | None) -> bool:

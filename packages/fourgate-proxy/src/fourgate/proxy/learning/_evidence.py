@@ -47,7 +47,7 @@ class Evidence:
         self.write, self.reply, self.read, self.arguments = write, reply, read, arguments
         self.before, self.after, self.sent_earlier = before, after, sent_earlier
         self.last_reply = last_reply
-        self._addresses = {
+        self.addresses = {
             path: found
             for path in read.addresses
             if (found := value_at(read.arguments[path], write, reply)) is not None
@@ -62,7 +62,7 @@ class Evidence:
     @cached_property
     def values(self) -> list[Value]:
         """The values to look for. A read may repeat its own arguments, so those are left out."""
-        asked = [plain_words(str(address)) for address in self._addresses.values()]
+        asked = [plain_words(str(address)) for address in self.addresses.values()]
         longest = max(map(len, asked), default=0)
 
         def is_own(text: str) -> bool:
@@ -125,12 +125,12 @@ class Evidence:
         """The call's traits, and those of the record that it wrote."""
         traits = self.write.traits()
         if self.before is None or not self.before.has_record:
-            for path, address in self._addresses.items():
+            for path, address in self.addresses.items():
                 traits[f"({path})"] = spelling_traits(address)
         if self.before and not self.before.has_record:
             traits[RECORD].add("was absent")
         was_found = self.before is not None and self.before.state is State.FOUND
-        if was_found and self._addresses and self.write.may_spare_a_record:
+        if was_found and self.addresses and self.write.may_spare_a_record:
             traits[RECORD].add("was there")
         if self.before and self.before.state is State.REFUSED:
             traits[RECORD].add("was refused")

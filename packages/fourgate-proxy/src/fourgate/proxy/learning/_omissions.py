@@ -46,7 +46,7 @@ def may_be_left_out(check: Check, evidence: Evidence, tool: JsonObject) -> bool:
 
 def other_reads(check: Check, evidence: Evidence, reads: Mapping[str, JsonObject]) -> list[Read]:
     """The likeliest reads to have what the check's read lacks. Empty if none could tell."""
-    if not any(_is_telling(check, value) for value in _missing(check, evidence)):
+    if not _missing(check, evidence):
         return []
     by_reply, by_arguments = (
         [read for read in candidate_reads(evidence.write, reads, reply) if read != check.read]
@@ -59,17 +59,14 @@ def shows_what_is_missing(check: Check, evidence: Evidence, other: Evidence) -> 
     """Whether another read has a long text that the check's read lacks, or all the short ones."""
     missing = [value for value in _missing(check, evidence) if value in other.values]
     found = [value for value in missing if other.sighting(value).is_there]
-    return any(_is_telling(check, x) and (not x.is_short or found == missing) for x in found)
+    # In a wider view than the check's, a short value may well be another record's.
+    is_as_narrow = {*evidence.addresses.values()} <= {*other.addresses.values()}
+    return any(not value.is_short or (is_as_narrow and found == missing) for value in found)
 
 
 def _missing(check: Check, evidence: Evidence) -> list[Value]:
     added = (v for v in evidence.values[:MAX_VALUES] if check.roles.get(v.path) == "added")
     return [v for v in added if v.is_name and not evidence.sighting(v).is_there]
-
-
-def _is_telling(check: Check, value: Value) -> bool:
-    """Whether to find it means something. An edit's short value may be another record's too."""
-    return not value.is_short or check.adds_entry or check.record == "created"
 
 
 def _is_new(evidence: Evidence, source: Source) -> bool:

@@ -39,6 +39,9 @@ class Server:
         self._sent_by_record: dict[str, frozenset[int]] = {}
         # The hashes of values that a write took, and that its read did not give back.
         self.rewritten: deque[int] = deque(maxlen=MAX_IDS_KEPT)
+        # The hashes of values that were added when they stood there already. Some reads list
+        # such twins once, and then look the same after one of them is deleted.
+        self.twins: deque[int] = deque(maxlen=MAX_IDS_KEPT)
         self.last_replies: dict[str, Reply] = {}  # of each write whose reply names a new entry
         self._back_off = FIRST_BACK_OFF_SECONDS
         self._quiet_until = 0.0

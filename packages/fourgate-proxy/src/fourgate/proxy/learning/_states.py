@@ -9,8 +9,9 @@ from fourgate.core import Json
 _STATES = {
     "done": (
         "complete|completed|done|finish|close|resolve",
-        "completed?|done|finished|closed|resolved|cancell?ed",
+        "completed?|done|finished|closed|resolved|cancell?ed|(?<=\\[)x(?=])",
     ),
+    "started": ("start|begin", "started|in[ _-]?progress|doing|running"),
     "cancelled": ("cancel", "cancell?ed|completed?|done|closed"),
     "deleted": ("delete|trash|forget", "deleted|trashed|forgotten"),
     "archived": ("archive", "archived"),
