@@ -163,5 +163,6 @@ def test_a_short_value_of_another_record_does_not_speak_for_a_write(notes, guard
     notes.tools.append(tool("list_notes"))
     for n in range(3):
         guard.write("save_note", name=f"note{n}", text=f"label{n}")
+    notes.calls.clear()
     assert guard.lose("save_note", name="note0", text="label2") == "fail state_unchanged"
-    assert notes.calls[-1] == "list_notes"
+    assert "list_notes" in notes.calls
