@@ -1,6 +1,5 @@
 """What the verifier lends a read-back for one attempt: connections, and documents to share."""
 
-from collections import defaultdict
 from collections.abc import Awaitable, Callable, Hashable, Mapping
 from typing import Any, TypeVar
 
@@ -18,11 +17,11 @@ class Connections:
 
     def __init__(self) -> None:
         self._open: dict[Hashable, Any] = {}
-        self._opening: defaultdict[Hashable, anyio.Lock] = defaultdict(anyio.Lock)
+        self._opening: dict[Hashable, anyio.Lock] = {}
 
     async def get(self, key: Hashable, connect: Callable[[], C]) -> C:
         if key not in self._open:
-            async with self._opening[key]:
+            async with self._opening.setdefault(key, anyio.Lock()):
                 if key not in self._open:
                     self._open[key] = await anyio.to_thread.run_sync(connect)
         connection: C = self._open[key]

@@ -108,9 +108,9 @@ class Gate:
     def on_greeting_reply(self) -> Callable[[Message], None]:
         """What to do with the reply to initialize or server/discover. The pins load meanwhile."""
         self._state.do(UsePins(Warden.read_ahead, lambda _: None))
-        return self.show_greeting
+        return self._show_greeting
 
-    def show_greeting(self, reply: Message) -> None:
+    def _show_greeting(self, reply: Message) -> None:
         """Forward the reply to initialize or server/discover, with trusted instructions only."""
         if not reply.result:
             reply.forward()
