@@ -25,6 +25,7 @@ sys.path[:0] = [str(SERVERS), str(Path(__file__).parents[1])]
 
 import board_servers  # noqa: E402, F401
 import corpus  # noqa: E402
+import record_servers  # noqa: E402, F401
 import tracker_servers  # noqa: E402, F401
 from more_servers import UNUSUAL  # noqa: E402
 
