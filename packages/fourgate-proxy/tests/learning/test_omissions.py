@@ -166,3 +166,19 @@ def test_a_short_value_of_another_record_does_not_speak_for_a_write(notes, guard
     notes.calls.clear()
     assert guard.lose("save_note", name="note0", text="label2") == "fail state_unchanged"
     assert "list_notes" in notes.calls
+
+
+def test_a_whole_read_is_preferred_to_a_sample(notes, guard):
+    notes.tools[2:] = [tool("describe_notes"), tool("list_notes")]
+    notes.describe_notes = lambda: {"about": "A few notes", "notes": notes.list_notes()[:4]}
+    guard.teach()
+    assert guard.lesson().check.read.tool == "list_notes"
+
+
+def test_the_id_of_the_call_itself_need_not_be_in_view(notes, guard):
+    save = notes.save_note
+    notes.save_note = lambda request_id, **note: save(**note)
+    for n in range(3):
+        guard.write("save_note", name="note", text=f"The text number {n}", request_id=f"r-{n}")
+    lost = guard.lose("save_note", name="note", text="A text that is lost", request_id="r-9")
+    assert lost == "fail state_unchanged"

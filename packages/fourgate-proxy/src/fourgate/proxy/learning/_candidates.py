@@ -26,6 +26,7 @@ _LIMITS = {"limit", "count", "max", "size", "per", "top"}
 _QUERIES = {"query", "q", "search", "pattern", "term", "keyword", "filter", "text"}
 _REMARKS = {"message", "status", "text", "type", "count", "total"}
 _SUMMARIES = {"dashboard", "overview", "summary", "briefing", "digest", "stat", "statistic"}
+_GLIMPSES = {"describe", "preview", "sample", "head", "tail", "recent", "latest"}
 _JOURNALS = {"log", "history", "audit", "job", "operation", "activity", "call"}
 _STATED_SIZE = re.compile(
     r"\b(?:last|latest|newest|recent|first|oldest|top|up to|at most|max\w*(?: of)?|limited to)"
@@ -80,6 +81,11 @@ def is_listing(read: Read) -> bool:
 def is_summary(read: Read) -> bool:
     """Whether it shows only what the server thinks worth a mention."""
     return not _SUMMARIES.isdisjoint(_words(read.tool))
+
+
+def is_glimpse(read: Read) -> bool:
+    """Whether its name says that it is likely to show only a part of what grows large."""
+    return not _GLIMPSES.isdisjoint(_words(read.tool))
 
 
 def is_journal(read: str, write: Write, reply: Reply | None) -> bool:

@@ -5,6 +5,8 @@ A FAIL needs an answer that is as it was and lacks them. Since a learned read ha
 nobody has listed, a FAIL is then withheld for every innocent explanation that we know of.
 """
 
+import re
+
 from fourgate.core import Failed, Json, JsonObject, Outcome, Passed, Reason, Unknown
 from fourgate.core.files import dumps_exactly
 from fourgate.core.readbacks import Mismatch, Trace
@@ -18,6 +20,8 @@ from fourgate.proxy.learning._writes import ANY, STATE, Traits, Value
 # An argument that has had this many short values is data, and not a choice among a few.
 VARIED = 3
 MAX_TRAITS = 60
+# Such an id names the call itself, and no record.
+_CALL_ID = re.compile("request|idempotency|correlation|trace", re.IGNORECASE)
 
 
 def judge(check: Check, evidence: Evidence, tool: JsonObject, *, unchanged: bool) -> Outcome:
@@ -124,7 +128,8 @@ def _showed_the_record(check: Check, evidence: Evidence) -> bool:
     needed = _sightings(check.roles, evidence, "removed")
     if evidence.after.state is not State.MISSING:
         needed += _sightings(check.roles, evidence, "kept")
-        needed += [e for e in _sightings(check.roles, evidence, "hidden") if e.value.is_id]
+        hidden = _sightings(check.roles, evidence, "hidden")
+        needed += [e for e in hidden if e.value.is_id and not _CALL_ID.match(e.value.name)]
     return all(each.was_there for each in needed if each.value.is_name)
 
 

@@ -58,7 +58,7 @@ def other_reads(check: Check, evidence: Evidence, reads: Mapping[str, JsonObject
 def shows_what_is_missing(check: Check, evidence: Evidence, other: Evidence) -> bool:
     """Whether another read has a long text that the check's read lacks, or all the short ones."""
     missing = [value for value in _missing(check, evidence) if value in other.values]
-    found = [value for value in missing if other.sighting(value).is_there]
+    found = [value for value in missing if (s := other.sighting(value)).is_there and s.is_exact]
     # In a wider view than the check's, a short value may well be another record's.
     is_as_narrow = {*evidence.addresses.values()} <= {*other.addresses.values()}
     return any(not value.is_short or (is_as_narrow and found == missing) for value in found)

@@ -8,6 +8,7 @@ from fourgate.core.tools import words_of
 from fourgate.proxy.learning._candidates import (
     definition_digest,
     ids_in,
+    is_glimpse,
     is_journal,
     is_listing,
     is_search,
@@ -133,6 +134,7 @@ def _ranked(trials: list[Check]) -> list[Check]:
             -len(trial.paths("hidden")) - guesses,
             -guesses,
             bool(trial.record and read.addresses),  # a listing that began empty is no record
+            not is_glimpse(read),
             not is_listing(read),  # which will outgrow its page
             not read.needs_reply,
             len(trial.paths("added")),
