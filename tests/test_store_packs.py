@@ -123,6 +123,9 @@ class ScriptedModules:
     def ask(self, command, *words, **_):
         return self.answers.get(command, -1)
 
+    def watch(self, names):
+        """No other program writes here."""
+
 
 def judged(tool, arguments, before, after, text):
     write = REDIS_WRITES[tool].model_validate(arguments)

@@ -14,7 +14,7 @@ from fourgate.proxy._jsonrpc.framing import parse
 from fourgate.proxy._jsonrpc.message import object_at
 
 CONNECT_SECONDS = 15.0
-# What a request can raise. httpx parses a Location that it will not follow, and that may fail.
+# What a request can raise, with the parsing of a redirect's Location.
 BROKEN = (httpx.HTTPError, httpx.InvalidURL, ValueError, OSError, zlib.error)
 
 _ADVICE = {
