@@ -27,6 +27,7 @@ import board_servers  # noqa: E402, F401
 import corpus  # noqa: E402
 import record_servers  # noqa: E402, F401
 import tracker_servers  # noqa: E402, F401
+import work_servers  # noqa: E402, F401
 from more_servers import UNUSUAL  # noqa: E402
 
 from fourgate.core.tools import is_write  # noqa: E402

@@ -246,3 +246,10 @@ def test_what_a_summary_leaves_out_is_no_fail(notes, guard, reads, key, healthy,
         guard.write("book", text=f"A meeting on day {day}", day=f"2031-05-{day}")
     assert guard.write("book", text=OTHER, day="2031-06-01") == healthy
     assert guard.lose("book", text="A meeting that is lost", day="2031-05-12") == lost
+
+
+def test_a_write_is_read_back_by_the_revision_that_it_made(notes, guard):
+    notes.tools, texts = [tool("record", "text"), tool("show", "revision")], []
+    notes.record = lambda text: texts.append(text) or f"Recorded with hash 9f{len(texts)}"
+    notes.show = lambda revision: texts[int(revision[2:]) - 1] if " " not in revision else ""
+    assert [guard.write("record", text=f"The text number {n}") for n in range(4)][3] == PASS

@@ -19,7 +19,20 @@ MAX_WAYS = 4  # of calling one tool
 MAX_DEPTH = 4
 PAGE, RANGE = 100, 1000
 
-_IDS = {"id", "uid", "uuid", "guid", "key", "number", "slug", "name", "path", "identifier", "ref"}
+_IDS = {
+    "id",
+    "uid",
+    "uuid",
+    "guid",
+    "key",
+    "number",
+    "slug",
+    "name",
+    "path",
+    "identifier",
+    "ref",
+    "revision",
+}
 _STARTS = {"start", "offset", "from", "begin", "first", "skip", "min", "page"}
 _ENDS = {"end", "stop", "to", "last"}
 _LIMITS = {"limit", "count", "max", "size", "per", "top"}

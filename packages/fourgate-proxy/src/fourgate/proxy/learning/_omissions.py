@@ -24,6 +24,7 @@ from fourgate.proxy.learning._writes import Value
 
 # Of the other reads, how many are asked: by an id from the reply, and by the arguments alone.
 OTHERS_BY_REPLY, OTHERS_BY_ARGUMENTS = 3, 5
+# So many lists have this length by chance that it counts only where a write adds an entry.
 _SHORT_PAGE = 5
 _DAY = re.compile(r"\b\d{4}-\d\d-\d\d")
 
@@ -58,7 +59,7 @@ def other_reads(check: Check, evidence: Evidence, reads: Mapping[str, JsonObject
 def shows_what_is_missing(check: Check, evidence: Evidence, other: Evidence) -> bool:
     """Whether another read has a long text that the check's read lacks, or all the short ones."""
     missing = [value for value in _missing(check, evidence) if value in other.values]
-    found = [value for value in missing if (s := other.sighting(value)).is_there and s.is_exact]
+    found = [each.value for each in map(other.sighting, missing) if each.is_there and each.is_exact]
     # In a wider view than the check's, a short value may well be another record's.
     is_as_narrow = {*evidence.addresses.values()} <= {*other.addresses.values()}
     return any(not value.is_short or (is_as_narrow and found == missing) for value in found)
