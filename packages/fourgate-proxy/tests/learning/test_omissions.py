@@ -51,6 +51,7 @@ FORMS = {
     "prose": lambda items: "\n".join("- " + ", ".join(map(str, x.values())) for x in items),
 }
 UNUSUAL = [
+    {"owner": "owner0"},
     {"day": "2032-01-01"},
     {"day": "2020-01-01"},
     {"day": "2031-05-17"},
@@ -58,7 +59,6 @@ UNUSUAL = [
     {"cost": 0},
     {"cost": 99000.25},
     {"owner": "robot"},
-    {"owner": "owner0"},
     {"text": "Draft of a text that is much longer than any preview"},
 ]
 
