@@ -96,9 +96,9 @@ class Answer:
         return self.state in (State.FOUND, State.EMPTY)
 
     @property
-    def entries(self) -> int:
-        """How many entries its lists have in all."""
-        return sum(self._list_lengths()) if self.state is State.FOUND else 0
+    def lengths(self) -> list[int]:
+        """How many entries each of its lists has."""
+        return list(self._list_lengths()) if self.state is State.FOUND else []
 
     def count(self, value: Value, *, labelled: bool = False) -> int:
         """How often the value stands here, in whole words. If `labelled`, quoted or named."""

@@ -24,7 +24,7 @@ from fourgate.proxy.learning._writes import Value
 
 # Of the other reads, how many are asked: by an id from the reply, and by the arguments alone.
 OTHERS_BY_REPLY, OTHERS_BY_ARGUMENTS = 3, 5
-# So many lists have this length by chance that it counts only where a write adds an entry.
+# So many lists have this length by chance that it counts only for an answer's longest.
 _SHORT_PAGE = 5
 _DAY = re.compile(r"\b\d{4}-\d\d-\d\d")
 
@@ -37,11 +37,12 @@ def may_be_left_out(check: Check, evidence: Evidence, tool: JsonObject) -> bool:
         return True
     # With an old id, the reply itself shows that there is no new entry to leave out.
     may_be_an_entry = check.adds_entry and not ids_are_new
-    if may_be_an_entry and not _spans_the_dates(evidence):
+    is_short_page = max(after.lengths, default=0) == _SHORT_PAGE
+    if may_be_an_entry and (is_short_page or not _spans_the_dates(evidence)):
         return True
-    sizes = stated_sizes(tool) | ({_SHORT_PAGE} if may_be_an_entry else set())
+    limits = limits_of(read, Parameter.root(tool)), stated_sizes(tool)
     return after.state is not State.MISSING and (
-        is_summary(read) or after.may_be_cut_short(limits_of(read, Parameter.root(tool)), sizes)
+        is_summary(read) or after.may_be_cut_short(*limits)
     )
 
 

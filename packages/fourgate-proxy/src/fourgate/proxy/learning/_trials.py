@@ -107,7 +107,7 @@ def _adds_entry(evidence: Evidence) -> bool:
     before, read = evidence.before, evidence.read
     # "Not found" is said of one record, and also of a list that is empty so far.
     if before and (before.has_record or is_listing(read) or read.tool.endswith("s")):
-        return evidence.after.entries > before.entries
+        return sum(evidence.after.lengths) > sum(before.lengths)
     return False
 
 
