@@ -105,16 +105,24 @@ def assert_only_the_lost_write_fails(guard):
         assert not add(guard, **unusual).startswith("fail"), unusual
 
 
+@pytest.mark.parametrize("gives_ids", [False, True])
 @pytest.mark.parametrize(("view", "form"), [*zip(TELLING, cycle(FORMS))])
-def test_a_listing_with_a_usual_blind_spot_gives_no_false_fail(tmp_path, view, form):
-    assert_only_the_lost_write_fails(taught(Planner(TELLING[view], form), tmp_path))
-
-
-@pytest.mark.parametrize("witness", ["gives_ids", "has_export"])
-@pytest.mark.parametrize(("view", "form"), [*zip(SILENT, cycle(FORMS))])
-def test_a_new_id_or_another_read_speaks_for_what_is_left_out(tmp_path, view, form, witness):
-    server = Planner(SILENT[view], form, **{witness: True})
+def test_a_listing_with_a_usual_blind_spot_gives_no_false_fail(tmp_path, view, form, gives_ids):
+    server = Planner(TELLING[view], form, gives_ids=gives_ids)
     assert_only_the_lost_write_fails(taught(server, tmp_path))
+
+
+@pytest.mark.parametrize(("view", "form"), [*zip(SILENT, cycle(FORMS))])
+def test_another_read_speaks_for_what_is_left_out(tmp_path, view, form):
+    server = Planner(SILENT[view], form, has_export=True)
+    assert_only_the_lost_write_fails(taught(server, tmp_path))
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_a_lost_write_fails_although_the_reply_gives_it_a_new_id(tmp_path, form):
+    guard = taught(server := Planner(list, form, gives_ids=True), tmp_path)
+    server.add_item = lambda **_: "Added i-77."
+    assert add(guard) == "fail state_unchanged"
 
 
 def test_an_old_id_fails_whatever_the_date_and_though_its_record_has_gone(tmp_path):

@@ -1,8 +1,8 @@
 """Whether a write that a read does not show may be stored all the same.
 
 Honest reads leave things out: they stop after a few entries, or keep to some dates or states, and
-often do not say so. An absence is therefore a FAIL only if nothing else speaks for the write: not
-the answer's form, not the write's reply, and not the server's other reads.
+often do not say so. An absence is therefore a FAIL only if nothing else speaks for the write:
+neither the answer's form nor the server's other reads.
 """
 
 import re
@@ -32,11 +32,12 @@ _DAY = re.compile(r"\b\d{4}-\d\d-\d\d")
 def may_be_left_out(check: Check, evidence: Evidence, tool: JsonObject) -> bool:
     """Whether the check's read, whose definition is `tool`, may have had no place for the write."""
     read, after = check.read, evidence.after
-    ids_are_new = [_is_new(evidence, source) for source in check.entry_ids]
-    if is_search(read) or any(ids_are_new):
+    if is_search(read):
         return True
-    # With an old id, the reply itself shows that there is no new entry to leave out.
-    may_be_an_entry = check.adds_entry and not ids_are_new
+    # With an old id, the reply itself shows that there is no new entry to leave out. A new id says
+    # nothing either way, since a server gives one for a write that it loses too.
+    has_old_ids = check.entry_ids and not any(_is_new(evidence, x) for x in check.entry_ids)
+    may_be_an_entry = check.adds_entry and not has_old_ids
     is_short_page = max(after.lengths, default=0) == _SHORT_PAGE
     if may_be_an_entry and (is_short_page or not _spans_the_dates(evidence)):
         return True
