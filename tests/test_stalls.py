@@ -30,6 +30,15 @@ def test_a_killed_guard_leaves_no_server_behind(rig):
 
 
 @posix
+def test_a_verifier_that_the_guards_signal_also_ends_is_not_blamed(rig, api):
+    checked = contract(api.url) | {"allowed_failure_reasons": ["lost"]}
+    checked["readback"] = {"type": "command", "command": ["sh", "-c", "kill $PPID $$"]}
+    guard = rig.start(*rig.protect(create=checked))
+    guard.call(title="A")
+    assert eventually(rig.outcomes) == [("unknown", "guard_stopped")]
+
+
+@posix
 def test_a_killed_guard_leaves_no_verifier_behind(rig, api):
     note = rig.folder / "pid"
     command = ["sh", "-c", f"cat >/dev/null; echo $$ >'{note}'; exec sleep 100"]

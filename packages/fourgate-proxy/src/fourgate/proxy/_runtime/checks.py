@@ -30,6 +30,7 @@ class Checks:
     ) -> None:
         self._call_tool, self._warn, self._replies_wait = call_tool, warn, replies_wait
         self._verifier = Verifier()
+        self.guard_was_signalled = False
 
     async def warm_up(self, contracts: Contracts) -> None:
         # Its imports would compete with a quick server's handshake; a slow one's is idle time.
@@ -64,7 +65,11 @@ class Checks:
             limit_ms=MAX_DELAY_MS,
             once=job.once,
         )
-        return await self._failing_open(check, Unknown(Reason.INTERNAL_ERROR))
+        outcome = await self._failing_open(check, Unknown(Reason.INTERNAL_ERROR))
+        # A signal to the guard's group also ends a verifier that has not left that group yet.
+        if self.guard_was_signalled and outcome.reason is Reason.VERIFIER_ERROR:
+            return Unknown(Reason.GUARD_STOPPED)
+        return outcome
 
     async def aclose(self) -> None:
         await self._verifier.__aexit__()

@@ -167,6 +167,9 @@ class Engine:
                 self.perform([action])
         return frames
 
+    def note_stop_signal(self) -> None:
+        self._checks.guard_was_signalled = True
+
     @property
     def is_busy(self) -> bool:
         """Whether a reply or a record that has been earned is still to come."""

@@ -153,6 +153,7 @@ class _StdioSession:
 
     def _on_signal(self, number: int) -> None:
         self._signalled = True
+        self._engine.note_stop_signal()
         self._loop.call_later(HURRIED_PATIENCE, self._hurry)
         if isinstance(self._upstream, ChildProcess):
             self._upstream.pass_on_signal(number)
