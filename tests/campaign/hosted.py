@@ -25,6 +25,8 @@ class HostedServer(Hosted):
         self._server.close()
 
     def answer(self, request):
+        if len(request.body) < int(request.headers.get("Content-Length", 0)):
+            return Reply(400)  # the guard hung up before it had sent all of it
         token = (request.headers["Authorization"] or "").removeprefix("Bearer ")
         with self._lock:
             if request.method != "POST" or token not in self.issuer.access_tokens:
