@@ -97,6 +97,11 @@ class Selector(Spec):
         return "default" in self.model_fields_set
 
     @property
+    def may_be_slow(self) -> bool:
+        """Whether it works through a text, which is no work for an event loop."""
+        return bool(self.parse or self.replace)
+
+    @property
     def may_be_absent(self) -> bool:
         return self.optional or self.has_default
 

@@ -32,7 +32,7 @@ async def plan_in_time(
     """Raises Doubt."""
     plan = partial(_plan, contract, arguments, response, context, removed)
     selectors = [*contract.extract.values(), *contract.errors]
-    is_slow = any(each.parse or each.replace for each in selectors) or any(
+    is_slow = any(each.may_be_slow for each in selectors) or any(
         isinstance(earlier, Failed) for earlier in context.before
     )
     if not is_slow and are_light(arguments, response):

@@ -35,8 +35,8 @@ def resources_of(
 
 def has_quick_resources(contract: Contract, arguments: Json, response: JsonObject | None) -> bool:
     """Whether `resources_of` is sure to answer at once, so that it may run on an event loop."""
-    searches = any(each.parse or each.replace for each in contract.extract.values())
-    return not (contract.check.naming_may_wait or searches) and are_light(arguments, response)
+    is_slow = any(each.may_be_slow for each in contract.extract.values())
+    return not (contract.check.naming_may_wait or is_slow) and are_light(arguments, response)
 
 
 def _named_by(contract: Contract, values: Values, roots: Sequence[str]) -> Iterator[Resource]:
