@@ -50,19 +50,19 @@ class Worker:
     def _hand_over(self) -> None:
         batch, self._gathered = self._gathered, []
         if len(batch) > 1:
-            self._look_for_results()
+            self._look_for_results_soon()
         self._put(batch)
 
-    def _look_for_results(self) -> None:
+    def _look_for_results_soon(self) -> None:
         """A job that is slow must not keep back the results of the jobs before it."""
-        self._report()
         if self.unfinished and not self._looking:
             self._looking = True
-            self._loop.call_later(SLOW_JOB_SECONDS, self._look_again)
+            self._loop.call_later(SLOW_JOB_SECONDS, self._look_for_results)
 
-    def _look_again(self) -> None:
+    def _look_for_results(self) -> None:
         self._looking = False
-        self._look_for_results()
+        self._report()
+        self._look_for_results_soon()
 
     def _put(self, batch: list[_Job]) -> None:
         if not self._started:
