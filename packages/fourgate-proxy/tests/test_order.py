@@ -8,6 +8,7 @@ from fourgate.core import ConfigError, Failed, Passed, Reason
 from fourgate.proxy import Posture, Settings
 from fourgate.proxy._relay.actions import Locate, LockResources, UsePins
 from fourgate.proxy._relay.outcome import rivals
+from fourgate.proxy._relay.outcome.check_limit import SLOW_SERVER_SECONDS
 from fourgate.proxy._relay.outcome.states import Call
 from support.desk import REPEATABLE, Desk, call, cancel, reply, request, success
 from support.rig import tool, verdict_in
@@ -220,6 +221,31 @@ def test_a_rival_still_counts_after_a_flood_of_other_writes(
         desk.server(success(number))
     desk.verdict(Failed(Reason.RECORD_MISSING))
     assert desk.reasons == [reason]
+
+
+def fail_a_flood(desk, count):
+    """That many writes are all at the server at once, and none of them is found."""
+    desk.client(*(write(number, f"key {number}") for number in range(count)))
+    while len(sent(desk)) < count:
+        desk.wait(SLOW_SERVER_SECONDS)
+    desk.server(*map(success, range(count)))
+    while desk.checks:
+        desk.verdict(Failed(Reason.RECORD_MISSING))
+
+
+def test_each_write_of_a_flood_gets_its_fail_however_many_were_open_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(rivals, "MAX_ENDED_WRITES", 10)
+    desk = Desk(tmp_path, "shadow", **BY_KEY).listed()
+    fail_a_flood(desk, 300)
+    assert desk.reasons == ["record_missing"] * 300
+
+
+def test_a_fail_is_not_compared_with_the_writes_to_other_records(tmp_path, monkeypatch):
+    compared = []
+    monkeypatch.setattr(rivals, "_explains", lambda rival, *_: compared.append(rival))
+    desk = Desk(tmp_path, "shadow", **BY_KEY).listed()
+    fail_a_flood(desk, 300)
+    assert (len(desk.reasons), compared) == (300, [])
 
 
 def test_finished_calls_are_let_go_although_a_timer_runs_and_another_call_is_open(tmp_path):

@@ -7,17 +7,17 @@ records. So records are compared here by the values that name them, once a check
 """
 
 import math
-from collections import OrderedDict, deque
-from collections.abc import Callable, Iterator
+from collections import OrderedDict, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from fourgate.core import Contract, Failed, Json, JsonObject, Outcome, Reason, Unknown
 from fourgate.core.readbacks import Doubt, Readback, RecordReadback, Sources
 from fourgate.proxy._relay.outcome.states import Call
 
+# Beyond as many as were open at once: those took far more room while they were open.
 MAX_ENDED_WRITES = 4096
 
 # A record, by the hashes of the values that name it.
@@ -29,6 +29,10 @@ class _Item(NamedTuple):
 
     written: Name  # the one that its check reads
     beside: set[Name]  # any others that its `before` and `also` read, such as a move's source
+
+    @property
+    def records(self) -> set[Name]:
+        return {self.written, *self.beside} - {frozenset()}
 
 
 class _Aim(NamedTuple):
@@ -55,7 +59,7 @@ class _Write:
         """Worked out on first use, since most writes never meet a FAIL."""
         if self._aim is None:
             items, values = self._items(), {*_hashes(self.arguments)}
-            names = (name for item in items.values() for name in (item.written, *item.beside))
+            names = (name for item in items.values() for name in item.records)
             self._aim = _Aim(items, values.union(*names), hash(repr(self.arguments)))
         return self._aim
 
@@ -86,12 +90,62 @@ class _Write:
         return _Item(written, {*filter(None, others)} - {written})
 
 
+class _Catalogue:
+    """Finds the writes that may be about a record, so that a flood of FAILs stays linear.
+
+    A write is filed only once a check has failed, since that takes its aim.
+    """
+
+    def __init__(self) -> None:
+        self._unfiled: set[_Write] = set()
+        self._keys: dict[_Write, set[Hashable]] = {}
+        self._under: defaultdict[Hashable, set[_Write]] = defaultdict(set)
+
+    def add(self, write: _Write) -> None:
+        self.discard(write)
+        self._unfiled.add(write)
+
+    def discard(self, write: _Write) -> None:
+        self._unfiled.discard(write)
+        for key in self._keys.pop(write, ()):
+            self._under[key].remove(write)
+            if not self._under[key]:
+                del self._under[key]
+
+    def near(self, item: _Item) -> Iterator[_Write]:
+        """Each write that has all the values of one of its records, or removes what holds one."""
+        while self._unfiled:
+            self._file(self._unfiled.pop())
+        yield from self._under.get("nameless", ())
+        for record in item.records:
+            yield from self._under.get(self._rarest(record), ())
+            for value in record:
+                yield from self._under.get(("removes", value), ())
+
+    def _file(self, write: _Write) -> None:
+        aim = write.aim
+        keys: set[Hashable] = {*aim.values}
+        if not (aim.values and all(item.written for item in aim.items.values())):
+            keys.add("nameless")
+        if write.contract and _removes(write.contract.check):
+            names = (name for item in aim.items.values() for name in item.records)
+            keys.update(("removes", self._rarest(name)) for name in names)
+        self._keys[write] = keys
+        for key in keys:
+            self._under[key].add(write)
+
+    def _rarest(self, name: Name) -> int:
+        return min(name, key=lambda value: len(self._under.get(value, ())))
+
+
 class Rivals:
     """The writes that ran beside a call which is still to be judged, and what they explain."""
 
     def __init__(self, next_moment: Callable[[], int]) -> None:
         self._next_moment = next_moment
         self._open: dict[Call, _Write] = {}
+        self._most_open = 0  # at one time, since no call was left to be judged
+        self._catalogue = _Catalogue()
         self._ended: deque[_Write] = deque()
         self._forgotten_until = 0.0  # the latest answer among the writes that found no room there
         self._to_be_judged: OrderedDict[Call, float] = OrderedDict()  # with the moment it started
@@ -103,12 +157,15 @@ class Rivals:
     def sent(self, call: Call) -> None:
         if call.writes:
             self._open[call] = _Write(call.contract, call.arguments)
+            self._catalogue.add(self._open[call])
+            self._most_open = max(self._most_open, len(self._open))
 
     def answered(self, call: Call) -> None:
         if write := self._open.get(call):
             write.answered = self._next_moment()
             if call.contract and call.contract.record_is_named_by_reply:
                 write.take_reply(call.response)
+                self._catalogue.add(write)
 
     def leave(self, call: Call) -> None:
         """Keep its write for as long as a call that ran beside it is still to be judged."""
@@ -119,23 +176,30 @@ class Rivals:
             if write.answered > since:
                 write.keep_only_its_aim()
                 self._ended.append(write)
-        ended = self._ended
-        while ended and (ended[0].answered < since or len(ended) > MAX_ENDED_WRITES):
-            self._forgotten_until = max(self._forgotten_until, ended.popleft().answered)
+            else:
+                self._catalogue.discard(write)
+        ended, room = self._ended, MAX_ENDED_WRITES + self._most_open
+        while ended and (ended[0].answered < since or len(ended) > room):
+            self._forgotten_until = max(self._forgotten_until, ended[0].answered)
+            self._catalogue.discard(ended.popleft())
+        if not self._to_be_judged:
+            self._most_open = len(self._open)
 
     def discount(self, call: Call, outcome: Outcome) -> Outcome:
         """The outcome, or UNKNOWN if a rival explains each item that failed, or might have."""
         mine = self._open.get(call)
         if not (isinstance(outcome, Failed) and mine and call.turn) or call.judged_by_reply:
             return outcome
-        started = call.turn.started
-        others = chain(self._open.values(), self._ended)
-        rivals = [each for each in others if each.answered > started and each is not mine]
-        if not rivals or outcome.reason == Reason.ERROR_AS_SUCCESS:
+        if outcome.reason == Reason.ERROR_AS_SUCCESS or len(self._open) + len(self._ended) == 1:
             return outcome
+        started = call.turn.started
+
+        def is_explained(item: _Item) -> bool:
+            rivals = (each for each in self._catalogue.near(item) if each.answered > started)
+            return any(each is not mine and _explains(each, mine, item, outcome) for each in rivals)
+
         failed = [item for at, item in mine.aim.items.items() if at in (outcome.items or [at])]
-        explained = (any(_explains(r, mine, item, outcome) for r in rivals) for item in failed)
-        if failed and (self._forgotten_until > started or all(explained)):
+        if failed and (self._forgotten_until > started or all(map(is_explained, failed))):
             return Unknown(Reason.CALLS_OVERLAPPED, outcome.trace)
         return outcome
 
@@ -144,15 +208,13 @@ def _explains(rival: _Write, mine: _Write, item: _Item, failure: Failed) -> bool
     aim = rival.aim
     if not aim.values:
         return not aim.items  # with no arguments, it may well be about everything
-    if item.written and not item.beside and aim.values.isdisjoint(item.written):
-        return False  # most rivals end here, which keeps a flood of FAILs cheap
-    records = {item.written, *item.beside} - {frozenset()}
+    records = item.records
     if not aim.items:  # all that is known of it is its arguments
         return any(record <= aim.values for record in records)
     assert rival.contract
     theirs = aim.items.values()
     if rival.contract is not mine.contract:
-        names = {name for each in theirs for name in (each.written, *each.beside) if name}
+        names = {name for each in theirs for name in each.records}
         if _removes(rival.contract.check):  # what belongs to a record goes with it
             return any(name <= record for name in names for record in records)
         return not records.isdisjoint(names)
