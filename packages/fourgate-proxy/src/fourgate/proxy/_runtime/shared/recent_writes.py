@@ -22,6 +22,9 @@ from fourgate.proxy._runtime.shared.presence import (
 
 VERSION = 1
 KEY_BYTES = 32
+# Notes have one length, so that a single write replaces one. Emptying the file first would lose
+# the doubt if the guard were killed in between, and makes some file systems flush it.
+NOTE_BYTES = 128
 MAX_NOTE_BYTES = 4096
 
 
@@ -44,7 +47,7 @@ class RecentWrites:
             except OSError:  # there is a note already or, as on a full disk, there may be
                 if status := self._doubt_in(Path(path)):
                     return status
-                self._write(path, WriteStatus.UNDER_WAY, os.O_TRUNC)
+                self._write(path, WriteStatus.UNDER_WAY)
         return None
 
     def remember(self, tool: str, arguments: Json, status: WriteStatus | None) -> None:
@@ -52,7 +55,7 @@ class RecentWrites:
             if status is None:
                 remove(self._path(tool, arguments))
             else:
-                self._write(self._path(tool, arguments), status, os.O_TRUNC)
+                self._write(self._path(tool, arguments), status)
 
     def _doubt_in(self, path: Path) -> WriteStatus | None:
         try:
@@ -66,13 +69,16 @@ class RecentWrites:
             return None if self._presence.is_alive(entry.get("guard")) else WriteStatus.IN_DOUBT
         return status
 
-    def _write(self, path: str, status: WriteStatus, if_it_exists: int) -> None:
+    def _write(self, path: str, status: WriteStatus, flags: int = 0) -> None:
         """Every write waits for this, so it has no file object, no `Path` and no sync."""
         self._presence.announce()
         entry = {"version": VERSION, "status": status, "timestamp": time.time()}
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | if_it_exists, 0o600)
+        note = json.dumps(entry | {"guard": self._presence.name}).encode().ljust(NOTE_BYTES)
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | flags, 0o600)
         try:
-            os.write(descriptor, json.dumps(entry | {"guard": self._presence.name}).encode())
+            os.write(descriptor, note)
+            if not flags & os.O_EXCL:
+                os.ftruncate(descriptor, len(note))
         finally:
             os.close(descriptor)
 
