@@ -8,7 +8,7 @@ from fourgate.core._matching.numbers import as_decimal
 from fourgate.core._matching.paths import parents_of
 
 # Keys are compared in lower case, with everything but their letters left out.
-_MORE_FOLLOWS = re.compile(
+_MORE_FOLLOWS = (
     r"(?:odata)?next(?:cursor|page|pagetoken|pageurl|token|link|url|offset|marker|recordsurl|range)?"
     r"|has(?:more|next|nextpage)|more|(?:is)?truncated|incomplete(?:results)?|(?:is)?partial"
     r"|continuation(?:token)?|lastevaluatedkey|more(?:results|records|itemsincollection)"
@@ -18,23 +18,22 @@ _MORE_RECORDS_FOLLOW = ("cursor", "after", "offset", "timedout")
 _IS_ALL = ("islast", "islastpage", "done", "complete", "iscomplete", "jobcomplete")
 _UNFINISHED = ("pending", "queued", "running", "processing", "inprogress", "working", "indexing")
 _PAGE_SIZES = {"maxresults", "startat", "limit", "offset", "page", "perpage", "pagesize"}
-_COUNT = re.compile(r"total(?:count|results|items|size|records|rows|hits)|odatacount")
+_COUNT = r"total(?:count|results|items|size|records|rows|hits)|odatacount"
 _BARE_COUNTS = ("total", "count")
 _PAGING_KEYS = ("meta", "metadata", "responsemetadata", "pagination", "paging", "pageinfo", "links")
 _PAYLOAD_KEYS = ("data", "result", "results", "items", "records", "rows", "value", "values", "hits")
 _DELETED_KEYS = ("deleted", "isdeleted", "deletedat", "archived", "trashed", "intrash")
-_DELETED = re.compile(
+_DELETED = (
     r"(?:is|in)?(?:(?:soft)?deleted|deleting|archived|trash(?:ed)?|removed|cancell?ed)(?:at|on)?"
     r"|deletiontimestamp"
 )
 _ERROR_KEYS = ("error", "errors", "errormessages", "errorcode")
-_REFUSAL = re.compile(r"not found|does(?: not|n't) exist|unauthorized|forbidden", re.IGNORECASE)
-_CUT_TEXT = re.compile(
-    r"[\[(<.\u2026][^\n\[(<.]{0,40}\btruncated\b(?!\W*false)|^(?:output|results?) truncated\b"
+_REFUSAL = r"(?i)not found|does(?: not|n't) exist|unauthorized|forbidden"
+_CUT_TEXT = (
+    r"(?im)[\[(<.\u2026][^\n\[(<.]{0,40}\btruncated\b(?!\W*false)|^(?:output|results?) truncated\b"
     r"|(?:\.\.\.|\u2026|[\[(]) ?(?:and |\+)?\d+ more\b"
     r"|(?<!no )\bmore (?:results|items) (?:are )?available"
-    r"|\b(?:showing|page) (?:the |first |\d+(?:-| to ))*(\d+) (?:\w+ )?of (?!\1\b)\d",
-    re.IGNORECASE | re.MULTILINE,
+    r"|\b(?:showing|page) (?:the |first |\d+(?:-| to ))*(\d+) (?:\w+ )?of (?!\1\b)\d"
 )
 
 
@@ -47,7 +46,7 @@ def reports_error(record: Json) -> bool:
     if refused or any(map(members.get, _ERROR_KEYS)):
         return True
     said = str(members.get("message") or members.get("detail"))[:200]
-    return not _is_named(members) and bool(_state(members) == "error" or _REFUSAL.search(said))
+    return not _is_named(members) and bool(_state(members) == "error" or re.search(_REFUSAL, said))
 
 
 def is_blank(answer: Json) -> bool:
@@ -83,7 +82,7 @@ def may_be_deleted(record: Json) -> bool:
     members = _by_plain_key(record)
     marks = [_state(members), *(key for key, value in members.items() if value)]
     inner = [*members.values()] if len(members) == 1 else map(members.get, ("data", "metadata"))
-    return any(map(_DELETED.fullmatch, marks)) or any(map(may_be_deleted, inner))
+    return any(re.fullmatch(_DELETED, each) for each in marks) or any(map(may_be_deleted, inner))
 
 
 def is_partial(document: Json, path: str, shown: Json, *, is_search: bool = False) -> bool:
@@ -96,9 +95,9 @@ def is_partial(document: Json, path: str, shown: Json, *, is_search: bool = Fals
     if isinstance(shown, str):
         return any(key.endswith("truncated") and value is True for key, value in notes)
     is_page = is_search or any(key in _PAGE_SIZES for key, _ in notes)
-    counts = (v for k, v in notes if _COUNT.fullmatch(k) or (is_page and k in _BARE_COUNTS))
+    counts = (v for k, v in notes if re.fullmatch(_COUNT, k) or (is_page and k in _BARE_COUNTS))
     return (
-        any(_MORE_FOLLOWS.fullmatch(key) and value and value != "0" for key, value in notes)
+        any(re.fullmatch(_MORE_FOLLOWS, key) and value and value != "0" for key, value in notes)
         or any(_exceeds(count, len(shown)) for count in counts)
         or any(key in ("totalpages", "pagecount") and _exceeds(value, 1) for key, value in notes)
         or (is_page and _is_unfinished(dict(notes)))
@@ -130,7 +129,7 @@ def _notes_in(parent: JsonObject) -> Iterator[tuple[str, Json]]:
 
 def says_it_is_cut(text: str) -> bool:
     """Whether a text begins or ends with a note such as "[truncated]" or "Showing 10 of 50"."""
-    return any(map(_CUT_TEXT.search, (text[:200], text[-200:])))
+    return any(re.search(_CUT_TEXT, each) for each in (text[:200], text[-200:]))
 
 
 def _plain(key: str) -> str:

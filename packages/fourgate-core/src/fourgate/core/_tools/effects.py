@@ -35,12 +35,11 @@ _SURE_VERBS = _vocabulary("get retrieve describe find search fetch")
 # A description may open with one of these and still be that of a read.
 _TELLS = _READS | _vocabulary("calculate check compute enumerate give obtain provide report see")
 # What a description owns to after its opening, as in "Get today's note. Creates it if need be."
-_SIDE_EFFECT = re.compile(
-    r"(?:[.,;(\n]|\b(?:also|and|automatically|it|this|which))\s*"
+_SIDE_EFFECT = (
+    r"(?i)(?:[.,;(\n]|\b(?:also|and|automatically|it|this|which))\s*"
     r"(?:creat|mark|delet|remov|clear|consum)(?:e?s|ing)\s+(?:it|them|one|an?|the|each|all|if)\b"
     r"|\b(?:will|also|automatically) (?:be )?(?:creat|mark|delet|remov|clear|consum)e?d?\b"
-    r"|\b(?:is|are) (?:created if|then marked|(?:deleted|removed|cleared) (?:after|once))",
-    re.IGNORECASE,
+    r"|\b(?:is|are) (?:created if|then marked|(?:deleted|removed|cleared) (?:after|once))"
 )
 # A tool that is named for one of these does more than look, whatever it declares.
 _ACTS = _vocabulary(
@@ -90,7 +89,7 @@ def is_write(tool: JsonObject) -> bool:
         or _may_change(name, summary)
         or _has_another_verb(name, summary)
         or _offers_a_change(Parameter.root(tool))
-        or _SIDE_EFFECT.search(str(tool.get("description"))[:_LONGEST_DESCRIPTION]) is not None
+        or re.search(_SIDE_EFFECT, str(tool.get("description"))[:_LONGEST_DESCRIPTION]) is not None
     )
 
 

@@ -10,33 +10,31 @@ from fourgate.core._files.json_files import Json, JsonObject
 # An error is short. Anything longer is a document, which is not worth parsing on a call's path.
 _LONGEST_ERROR = 20_000
 _NO_ERROR = r"none|null|nil|undefined|false|0|n/a|no errors?|ok|success"
-_PLAIN_ERROR = re.compile(
+_PLAIN_ERROR = (
+    r"(?i)"
     r"(?:(?:unexpected |unhandled |(?!(?:no|without|last|new|sent|set|wrote|standard|\w*ed) )\w+ )"
     r"{0,2}(?!terror)\w*(?:error|exception)(?: occurred)?(?: code)?(?: \(?-?\d+\)?)?\]? ?:"
     rf"\s*(?!(?:{_NO_ERROR})(?!\w)|-?\d+\.\d+(?![.\d]))\S+"
-    r"|traceback \(most recent|an? (?:\w+ )?error (?:has )?occurred)",
-    re.IGNORECASE,
+    r"|traceback \(most recent|an? (?:\w+ )?error (?:has )?occurred)"
 )
 # These also open reports of a setback that the tool got over.
-_SETBACK = re.compile(
-    r"error (?:\w+ing|while|during|in|from)\b(?=[^\n]*:)"
-    r"|(?:failed to|unable to|could not|cannot) \w+",
-    re.IGNORECASE,
+_SETBACK = (
+    r"(?i)error (?:\w+ing|while|during|in|from)\b(?=[^\n]*:)"
+    r"|(?:failed to|unable to|could not|cannot) \w+"
 )
-_GOT_OVER = re.compile(
-    r"\b(?:but|instead|however|anyway|successfully|so|falling back)\b"
-    r"|[,;.:\n]\s*(?:creat|sav|add|updat|us)(?:ed|ing)\b",
-    re.IGNORECASE,
+_GOT_OVER = (
+    r"(?i)\b(?:but|instead|however|anyway|successfully|so|falling back)\b"
+    r"|[,;.:\n]\s*(?:creat|sav|add|updat|us)(?:ed|ing)\b"
 )
 # A line or sentence that says that some of the work was done, as in the report of a batch.
-_PARTLY_DONE = re.compile(
-    r"(?:^|\. )[^\w\n]{0,6}(?:[1-9]\d* (?:\w+ )?)?(?:successfully|succeeded|added|created|deleted"
-    r"|imported|inserted|moved|removed|saved|sent|stored|updated|uploaded|wrote)\b(?!\W{1,3}0\b)",
-    re.IGNORECASE | re.MULTILINE,
+_PARTLY_DONE = (
+    r"(?im)(?:^|\. )[^\w\n]{0,6}(?:[1-9]\d* (?:\w+ )?)?"
+    r"(?:successfully|succeeded|added|created|deleted|imported|inserted|moved|removed|saved|sent"
+    r"|stored|updated|uploaded|wrote)\b(?!\W{1,3}0\b)"
 )
-_WENT_WELL = re.compile(r"ok|success\w*|partial\w*|done|(?:complet|creat|updat)ed\w*|20[0-7]", re.I)
-_STATUS_KEY = re.compile(r"(?:http)?status(?:code)?|code|object|result|type")
-_ERROR_KEY = re.compile(
+_WENT_WELL = r"(?i)ok|success\w*|partial\w*|done|(?:complet|creat|updat)ed\w*|20[0-7]"
+_STATUS_KEY = r"(?:http)?status(?:code)?|code|object|result|type"
+_ERROR_KEY = (
     r"(?:err|exception|request|trace|correlation|documentation|docs?url|help|retry|stack)\w*"
     r"|message|msg|details?|reason|title|description|hint|suggestions?|timestamp|ok|success"
     r"|warnings?|tool|operation"
@@ -74,10 +72,10 @@ def _is_error(part: Json, arguments: JsonObject) -> bool:
 
 def _is_error_text(text: str, arguments: JsonObject) -> bool:
     text = re.sub(r"^\W+", "", text)
-    opening = _PLAIN_ERROR.match(text[:300])
-    if not opening and not _GOT_OVER.search(text):
-        opening = _SETBACK.match(text[:300])
-    if not opening or _PARTLY_DONE.search(text):
+    opening = re.match(_PLAIN_ERROR, text[:300])
+    if not opening and not re.search(_GOT_OVER, text):
+        opening = re.match(_SETBACK, text[:300])
+    if not opening or re.search(_PARTLY_DONE, text):
         return False
     said = opening[0].casefold()
     sent = (value.casefold() for value in _scalars(arguments) if isinstance(value, str))
@@ -88,16 +86,17 @@ def _is_error_object(reply: JsonObject, arguments: JsonObject) -> bool:
     members = {re.sub(r"[\W_]", "", key).lower(): value for key, value in reply.items()}
     signs = {key: value for key, value in members.items() if _signals_error(key, value)}
     claims = (members.get(key) not in (None, False, "false") for key in ("ok", "success"))
-    if not signs or any(claims) or _PARTLY_DONE.match(str(members.get("message"))):
+    if not signs or any(claims) or re.match(_PARTLY_DONE, str(members.get("message"))):
         return False
-    if "id" in members and "message" not in members and all(map(_STATUS_KEY.fullmatch, signs)):
+    only_statuses = all(re.fullmatch(_STATUS_KEY, key) for key in signs)
+    if "id" in members and "message" not in members and only_statuses:
         return False  # a record whose own status or type is "error"
     sent = set(_scalars(arguments))
     for key, value in members.items():
-        if _STATUS_KEY.fullmatch(key):
-            is_record = isinstance(value, dict | list) or bool(_WENT_WELL.fullmatch(str(value)))
+        if re.fullmatch(_STATUS_KEY, key):
+            is_record = isinstance(value, dict | list) or bool(re.fullmatch(_WENT_WELL, str(value)))
         else:
-            is_record = not _ERROR_KEY.fullmatch(key) and not sent.issuperset(_scalars(value))
+            is_record = not re.fullmatch(_ERROR_KEY, key) and not sent.issuperset(_scalars(value))
         if value and is_record:
             return False
     # A `false` that was sent explains the reply's only if it was sent under the same name.
@@ -114,7 +113,7 @@ def _signals_error(key: str, value: Json) -> bool:
     if key in ("ok", "success"):
         return value is False
     is_http_error = "status" in key and re.fullmatch(r"[45]\d\d", str(value)) is not None
-    return _STATUS_KEY.fullmatch(key) is not None and (value == "error" or is_http_error)
+    return re.fullmatch(_STATUS_KEY, key) is not None and (value == "error" or is_http_error)
 
 
 def _scalars(document: Json) -> Iterator[Json]:

@@ -15,7 +15,7 @@ from fourgate.core.drift._json_values import path_of, strings
 LONGEST_WORD = 64
 
 # Thai and Lao, Myanmar, Khmer, kana, and Chinese characters.
-_WORDS = re.compile(r"\s|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff]{8}")
+_WORDS = r"\s|[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3001-\u30ff\u3400-\u9fff]{8}"
 _SCHEMAS = ("inputSchema", "outputSchema")
 _PROSE = ("description", "title")
 # The keywords that can be left out with no effect on what a schema accepts.
@@ -41,7 +41,7 @@ class Sentence(NamedTuple):
 def is_sentence(text: str) -> bool:
     # A reference spells the spaces in a name as %20.
     spelled_out = unquote(text) if text.startswith("#") else text
-    return len(text) > LONGEST_WORD or _WORDS.search(spelled_out) is not None
+    return len(text) > LONGEST_WORD or re.search(_WORDS, spelled_out) is not None
 
 
 def new_sentences(trusted: Json, offered: Json) -> list[Sentence]:

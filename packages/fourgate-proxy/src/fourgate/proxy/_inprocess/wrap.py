@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from fourgate.core import ConfigError, Contracts, Mode, load_contracts
 from fourgate.core.drift import Posture
-from fourgate.proxy._inprocess.sdk_hooks import Hooks, Sdk1, Sdk2
 from fourgate.proxy._inprocess.sdk_names import require_sdk_names
 from fourgate.proxy._runtime.log import LogWriter
 from fourgate.proxy._settings import Settings, label_fault, notify_fault
 from fourgate.proxy.pins import PinStore, Warden
+
+if TYPE_CHECKING:
+    from fourgate.proxy._inprocess.sdk_hooks import Hooks
 
 S = TypeVar("S")
 
@@ -81,7 +83,7 @@ class _Wrapping:
 
     settings: Settings
     log: LogWriter
-    hooks: Hooks | None = None
+    hooks: "Hooks | None" = None
     opened: list[bool] = field(default_factory=list)  # whether each `async with` did the opening
 
 
@@ -95,6 +97,8 @@ def _is_wrapped(target: Any, settings: Settings) -> bool:
 
 
 def _wrap_session(session: Any, wrapping: _Wrapping) -> None:
+    from fourgate.proxy._inprocess.sdk_hooks import Sdk1, Sdk2  # `fourgate guard` never needs them
+
     if _is_wrapped(session, wrapping.settings):
         wrapping.hooks = session._fourgate.hooks
         return

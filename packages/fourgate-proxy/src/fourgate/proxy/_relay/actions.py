@@ -4,9 +4,8 @@ An action with a `then` has a result. The engine passes both to `Relay.resume`.
 """
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from enum import StrEnum
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from fourgate.core import Contract, Json, JsonObject, Outcome
 from fourgate.core.readbacks import CallContext, Resource
@@ -23,22 +22,19 @@ STUCK_SECONDS = 10.0
 DOUBT_SECONDS = 600.0
 
 
-@dataclass(slots=True)
-class ToClient:
+class ToClient(NamedTuple):
     """Send a frame, once the records and notes that were asked for before it are written."""
 
     frame: bytes
 
 
-@dataclass(slots=True)
-class ToServer:
+class ToServer(NamedTuple):
     """Send a frame at once."""
 
     frame: bytes
 
 
-@dataclass(frozen=True, slots=True)
-class CheckedCall:
+class CheckedCall(NamedTuple):
     """The call behind an outcome record. It holds values, so it never goes into the log."""
 
     call_id: str
@@ -51,8 +47,7 @@ class CheckedCall:
     outcome: Outcome
 
 
-@dataclass(slots=True)
-class Log:
+class Log(NamedTuple):
     """Write a record."""
 
     record: Record
@@ -60,31 +55,27 @@ class Log:
     call: CheckedCall | None = None
 
 
-@dataclass(slots=True)
-class Warn:
+class Warn(NamedTuple):
     """Show the operator a line on stderr."""
 
     text: str
 
 
-@dataclass(slots=True)
-class Wake:
+class Wake(NamedTuple):
     """Resume after a while."""
 
     seconds: float
     then: Callable[[], None]
 
 
-@dataclass(slots=True)
-class UsePins:
+class UsePins(NamedTuple):
     """Run `work`, which may read, lock and write the pins. Such actions run one at a time."""
 
     work: Callable[[Warden], Any]
     then: Callable[[Any], None]
 
 
-@dataclass(slots=True)
-class Locate:
+class Locate(NamedTuple):
     """Work out which resources a call writes. Results come in the order of these actions."""
 
     contract: Contract
@@ -94,8 +85,7 @@ class Locate:
     then: Callable[[set[Resource]], None]
 
 
-@dataclass(slots=True)
-class LockResources:
+class LockResources(NamedTuple):
     """Wait for a turn among the user's guards. `then` is told whether a stuck one was passed."""
 
     owner: Hashable
@@ -103,8 +93,7 @@ class LockResources:
     then: Callable[[bool], None]
 
 
-@dataclass(slots=True)
-class UnlockResources:
+class UnlockResources(NamedTuple):
     """End that turn, or stop waiting for it."""
 
     owner: Hashable
@@ -118,8 +107,7 @@ class WriteStatus(StrEnum):
     WARNED = "warned"  # in doubt, and a retry has had its one notice
 
 
-@dataclass(slots=True)
-class RecallWrite:
+class RecallWrite(NamedTuple):
     """Ask whether this write is in doubt. If it is not, it is noted as under way."""
 
     tool: str
@@ -127,8 +115,7 @@ class RecallWrite:
     then: Callable[[WriteStatus | None], None]
 
 
-@dataclass(slots=True)
-class RememberWrite:
+class RememberWrite(NamedTuple):
     """Note a write's status or, with None, forget the write."""
 
     tool: str
@@ -136,8 +123,7 @@ class RememberWrite:
     status: WriteStatus | None
 
 
-@dataclass(slots=True)
-class ReadBefore:
+class ReadBefore(NamedTuple):
     """Read the state before a call."""
 
     contract: Contract
@@ -147,8 +133,7 @@ class ReadBefore:
     then: Callable[[Sequence[Outcome]], None]
 
 
-@dataclass(slots=True)
-class Verify:
+class Verify(NamedTuple):
     """Read a write back. With no `response`, look for its record from the arguments alone."""
 
     contract: Contract
@@ -160,8 +145,7 @@ class Verify:
     once: bool = False  # do not wait for a record that may be late
 
 
-@dataclass(slots=True)
-class StartWatch:
+class StartWatch(NamedTuple):
     """Let the learner read before a write that has no contract. It may have nothing to read."""
 
     tool: str
@@ -172,8 +156,7 @@ class StartWatch:
     then: Callable[["Watch | None"], None]
 
 
-@dataclass(slots=True)
-class EndWatch:
+class EndWatch(NamedTuple):
     """Let the learner read after that write. There is a finding only if it has a check."""
 
     watch: "Watch"

@@ -6,9 +6,6 @@ from itertools import islice
 
 from fourgate.core._files.errors import ConfigError
 from fourgate.core._files.json_files import Json, JsonObject
-from fourgate.core.drift._schema.document import Budget, Document
-from fourgate.core.drift._schema.keywords import OBJECT
-from fourgate.core.drift._schema.shape_reader import ShapeReader
 
 
 class Examples:
@@ -20,6 +17,9 @@ class Examples:
     def plainest(self, names: list[str]) -> JsonObject:
         """Valid arguments, with each of `names` for which a value can be found. May be empty."""
         # Slow to import, and not needed by a guard.
+        from fourgate.core.drift._schema.document import Budget, Document
+        from fourgate.core.drift._schema.keywords import OBJECT
+        from fourgate.core.drift._schema.shape_reader import ShapeReader
         from fourgate.core.drift._witness.samples import Sampler
         from fourgate.core.drift._witness.validation import Validator
 
@@ -38,6 +38,7 @@ class Examples:
 
     def faults(self, value: Json) -> Iterator[tuple[str, str]]:
         """The path and the fault of each part that is refused. Raises ConfigError."""
+        from fourgate.core.drift._schema.document import Budget
         from fourgate.core.drift._witness.validation import Validator
 
         try:
