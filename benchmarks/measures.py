@@ -98,7 +98,7 @@ def start(field):
         with field.session(command):
             return time.perf_counter() - began
 
-    figures = interleaved({name: partial(spawn, c) for name, c in commands.items()}, 41)
+    figures = interleaved({name: partial(spawn, c) for name, c in commands.items()}, 121)
     direct, old = (figures[OURS] / figures[name] for name in ("direct", OLD))
     yield (
         "spawn to first tool list, for server-memory with its pack",

@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fourgate._early_start import EarlyStart
+from fourgate._early_start import EarlyStart, servers
 from support.rig import contract, eventually, is_gone, tool
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it uses signals and process groups")
@@ -214,21 +215,74 @@ def test_a_change_to_a_variable_that_a_pack_reads_is_noticed_before_the_start(ri
     assert starts.run(MEMORY_FILE_PATH="relative.jsonl") == ("late", 2, [])
 
 
-@pytest.mark.parametrize("damage", [b"", b"[]", b'{"files": 1}', {"withheld": ["A_TOKEN"]}])
+@pytest.mark.parametrize("damage", [b"", b"\0", b"x\0words=", b"NOTE\0withheld=A_TOKEN"])
 @pytest.mark.slow
 def test_a_damaged_note_only_makes_the_start_late(rig, damage):
     starts = Starts(rig)
     starts.run()
     [note] = os.scandir(os.environ["FOURGATE_STATE_DIR"] + "/starts")
-    if isinstance(damage, dict):
-        damage = json.dumps(json.loads(Path(note).read_bytes()) | damage).encode()
-    Path(note).write_bytes(damage)
+    Path(note).write_bytes(damage.replace(b"NOTE", Path(note).read_bytes()))
     assert [starts.run()[:2] for _ in range(2)] == [("late", 0), ("early", 0)]
 
 
 def test_a_command_with_no_double_dash_and_a_joined_state_option_start_early_too(rig):
     starts = Starts(rig, f"--state={rig.folder / 'state'}", leave_out="--")
     assert [starts.run()[:2] for _ in range(2)] == [("late", 0), ("early", 0)]
+
+
+@pytest.mark.parametrize("state_home", ["", "elsewhere"])
+def test_a_note_is_found_in_the_default_state_folder(rig, state_home):
+    starts, home = Starts(rig), str(rig.folder)
+    env = {"FOURGATE_STATE_DIR": "", "HOME": home}
+    env["XDG_STATE_HOME"] = state_home and f"{home}/{state_home}"
+    assert [starts.run(**env)[:2] for _ in range(2)] == [("late", 0), ("early", 0)]
+
+
+def test_no_slow_module_is_imported_before_the_early_start():
+    code = (
+        "import sys; old = {*sys.modules}; import fourgate.__main__; print(*{*sys.modules} - old)"
+    )
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "fourgate._early_start" in imported
+    assert {"collections", "enum", "pathlib", "re", "subprocess", "typing"}.isdisjoint(imported)
+
+
+WITHOUT_SETSID = """
+import os
+spawn = os.posix_spawnp
+def spawn_without_setsid(*args, setsid=False, **options):
+    if setsid:
+        raise NotImplementedError
+    return spawn(*args, **options)
+os.posix_spawnp = spawn_without_setsid
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("patch", ["", WITHOUT_SETSID], ids=["usual", "without setsid"])
+def test_a_server_that_starts_early_is_started_like_one_that_starts_late(rig, patch):
+    facts = [
+        "$(grep SigIgn /proc/$$/status | tail -c 8)",  # glibc keeps some higher signals to itself
+        "$(($$ - $(cut -d' ' -f6 /proc/$$/stat)))",  # 0 for the leader of a session
+        "$(ls /dev/fd)",
+    ]
+    command = rig.command(server=["sh", "-c", f"echo facts {' '.join(facts)} >&2; exit 7"])
+    command = patched(patch + Starts.PATCH, command)
+    runs = [
+        subprocess.run(command, input="", capture_output=True, text=True, check=False) for _ in "12"
+    ]
+    assert [run.returncode for run in runs] == [7, 7]
+    late, early = (set(run.stderr.splitlines()) for run in runs)
+    assert (late - early, early - late) == ({"late"}, {"early"})
+    assert any(line.startswith("facts") for line in early)
+
+
+def test_a_server_that_started_early_is_killed_if_it_is_not_wanted_and_will_not_end():
+    code = "signal.signal(signal.SIGTERM, signal.SIG_IGN); say(); time.sleep(300)"
+    server = servers.start(python(code), [])
+    assert server.stdout.readline()
+    servers.stop(server)
+    assert server.returncode == -signal.SIGKILL
 
 
 def test_contracts_from_a_pipe_never_allow_an_early_start(rig, api):

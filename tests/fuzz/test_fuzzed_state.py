@@ -170,13 +170,18 @@ def test_a_damaged_retry_note_is_a_doubt_or_nothing(chance, tmp_path, two_guards
 
 def test_a_damaged_start_note_starts_the_right_server_or_none(chance, tmp_path, monkeypatch):
     started, launch = [], ["server", "--root", "folder"]
-    monkeypatch.setattr(_early_start, "start_server", lambda *how: started.append(how))
+    monkeypatch.setattr(_early_start.servers, "start", lambda *how: started.append(how))
+    monkeypatch.setattr(_early_start.servers, "pass_on_signals", lambda _: None)
     (contracts := tmp_path / "contracts.json").write_text("{}")
     start = _early_start.EarlyStart(["guard", "--", *launch])
     start.leave_note(launch, ["READ_TOKEN"], [contracts], ["READ_TOKEN"], [contracts])
     start.start_if_known_to_be_valid()
     [note] = (state_dir() / "starts").iterdir()
-    for _ in damages(chance, note, 200):
+    whole = note.read_bytes()
+    entries = whole.split(b"\0")
+    for _ in range(200):
+        some_entries = b"\0".join(entry for entry in entries if chance.random() < 0.8)
+        note.write_bytes(chance.choice([some_entries, damaged(chance, whole)]))
         start.start_if_known_to_be_valid()
     assert started
     assert [how for how in started if how != (launch, {"READ_TOKEN"})] == []

@@ -72,7 +72,7 @@ TRIALS = {
             assert bearer_challenge("Bearer " + piece * (2**16 // len(piece)))
     """,
     "tickets and notes": """
-        from fourgate._early_start import EarlyStart
+        from fourgate._early_start import EarlyStart, notes
         from fourgate.proxy._runtime.shared import presence, recent_writes, tickets
         from fourgate.system import state_dir
         guard = presence.Presence(here)
@@ -83,7 +83,7 @@ TRIALS = {
         for _ in too_much(Path(writes._path("t", {}))):
             assert writes.recall("t", {}) is None
         start = EarlyStart(["guard", "--", "no-such-server"])
-        for _ in too_much(start._note_in(state_dir())):
+        for _ in too_much(Path(notes.path_for(start._arguments, str(state_dir())))):
             start.start_if_known_to_be_valid()
     """,
 }

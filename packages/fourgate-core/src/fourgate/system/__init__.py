@@ -1,7 +1,7 @@
 """Where Fourgate keeps its state, and how it starts a program, on Linux, macOS and Windows.
 
-The guard uses this to start its server before it imports anything else, so it stands apart from
-`fourgate.core`, and must stay quick to import.
+On some systems the guard needs this to start its server ahead of its other imports, so it stands
+apart from `fourgate.core`, and must stay quick to import.
 """
 
 import errno

@@ -3,11 +3,10 @@
 import asyncio
 import os
 import re
-import subprocess
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 import anyio
 
@@ -23,6 +22,18 @@ DRAIN_SECONDS = 1.0
 CLIENT_PATIENCE = 30.0
 
 
+class Process(Protocol):
+    """The part of a `subprocess.Popen` that a guard uses."""
+
+    @property
+    def pid(self) -> int: ...
+    @property
+    def stdin(self) -> IO[bytes] | None: ...
+    @property
+    def stdout(self) -> IO[bytes] | None: ...
+    def wait(self) -> int: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Command:
     """A server that is started as a child process."""
@@ -30,7 +41,7 @@ class Command:
     launch: Sequence[str]
     cwd: Path | None = None
     stderr: IO[bytes] | int | None = None  # as for Popen; by default, ours
-    started: subprocess.Popen[bytes] | None = None  # the process, if it is running already
+    started: Process | None = None  # the process, if it is running already
 
     @property
     def summary(self) -> str:
@@ -67,13 +78,13 @@ class ChildProcess:
 
     def __init__(
         self,
-        process: subprocess.Popen[bytes],
+        process: Process,
         on_frame: Callable[[Frame], None],
         on_change: Callable[[], None],
     ) -> None:
         assert process.stdin is not None
         assert process.stdout is not None
-        self._process, self._on_change = process, on_change
+        self._on_change, self._status = on_change, 0
         self._stdin, self._stdout = process.stdin, process.stdout
         self._tree = host.ProcessTree(process.pid)
         self._loop = asyncio.get_running_loop()
@@ -124,7 +135,7 @@ class ChildProcess:
         await self._drained.wait()
         self._close_input()
         self._stdout.close()
-        status = self._process.returncode
+        status = self._status
         return 128 - status if status < 0 else status  # as a shell reports a death by signal
 
     async def _wait_for_exit(self) -> None:
@@ -140,7 +151,8 @@ class ChildProcess:
         self._outlet.close()
         self._stdin.close()
 
-    def _exit(self, _: int) -> None:
+    def _exit(self, status: int) -> None:
+        self._status = status
         self._exited.set()
         # The child may have been only a launcher, with the real server still saving in its group.
         self._tree.stop_within(CLIENT_PATIENCE, ask_first=not self._signalled)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 
 from fourgate.core import ConfigError, Contract, Json, JsonObject, Passed, Reason
 from fourgate.core.files import loads_exactly, validate_document
@@ -25,12 +24,12 @@ def replay_of(call: CheckedCall, redactor: Redactor) -> Replay | None:
     # A reply that is an error would decide the verdict again, and the record would not be read.
     needs_reply = any(selector.source == "result" for selector in contract.extract.values())
     if not (needs_reply and call.response) or call.outcome.reason == Reason.ERROR_AS_SUCCESS:
-        call = replace(call, response={"result": {}})
+        call = call._replace(response={"result": {}})
     if (safe := _redacted([call.arguments, call.response], redactor)) is None:
         return None
     arguments, response = safe
     if values_by_item(call) != values_by_item(
-        replace(call, arguments=arguments, response=response)
+        call._replace(arguments=arguments, response=response)
     ):
         return None
     records = [read.trace.body for read in call.context.before if isinstance(read, Passed)]
