@@ -161,10 +161,10 @@ class Starts:
     """Starts guards that report, from within Fourgate's slow imports, if the server has begun."""
 
     PATCH = """
-import sys, psutil
+import os, sys, psutil
 def hook(event, args):
     if event == "import" and args[0] == "pydantic":
-        print("early" if psutil.Process().children() else "late", file=sys.stderr)
+        os.write(2, b"early\\n" if psutil.Process().children() else b"late\\n")
 sys.addaudithook(hook)
 """
 
