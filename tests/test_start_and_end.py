@@ -230,11 +230,11 @@ def test_a_command_with_no_double_dash_and_a_joined_state_option_start_early_too
     assert [starts.run()[:2] for _ in range(2)] == [("late", 0), ("early", 0)]
 
 
-@pytest.mark.parametrize("state_home", ["", "elsewhere"])
+@pytest.mark.parametrize("state_home", ["", "relative", "HOME/elsewhere"])
 def test_a_note_is_found_in_the_default_state_folder(rig, state_home):
     starts, home = Starts(rig), str(rig.folder)
     env = {"FOURGATE_STATE_DIR": "", "HOME": home}
-    env["XDG_STATE_HOME"] = state_home and f"{home}/{state_home}"
+    env["XDG_STATE_HOME"] = state_home.replace("HOME", home)
     assert [starts.run(**env)[:2] for _ in range(2)] == [("late", 0), ("early", 0)]
 
 
@@ -268,18 +268,46 @@ def test_a_server_that_starts_early_is_started_like_one_that_starts_late(rig, pa
     ]
     command = rig.command(server=["sh", "-c", f"echo facts {' '.join(facts)} >&2; exit 7"])
     command = patched(patch + Starts.PATCH, command)
-    runs = [
-        subprocess.run(command, input="", capture_output=True, text=True, check=False) for _ in "12"
-    ]
+    with open(os.devnull) as of_the_client:  # noqa: PTH123
+        options = {"capture_output": True, "text": True, "pass_fds": [of_the_client.fileno()]}
+        runs = [subprocess.run(command, input="", check=False, **options) for _ in range(2)]
     assert [run.returncode for run in runs] == [7, 7]
     late, early = (set(run.stderr.splitlines()) for run in runs)
     assert (late - early, early - late) == ({"late"}, {"early"})
     assert any(line.startswith("facts") for line in early)
 
 
+def test_a_signal_at_the_very_moment_of_an_early_start_reaches_the_server(rig):
+    note = rig.folder / "pid"
+    patch = f"""
+import os, signal
+from fourgate._early_start import servers
+launch = servers._launch
+def launch_and_be_signalled(*how):
+    server = launch(*how)
+    with open({str(note)!r}, "w") as file:
+        file.write(str(server.pid))
+    signal.raise_signal(signal.SIGTERM)
+    return server
+servers._launch = launch_and_be_signalled
+"""
+    first = guard_with(rig, patch, "say(); time.sleep(300)")
+    first.receive()
+    first.dispose()
+    assert rig.start(greet=False).process.wait(60) == 128 + signal.SIGTERM
+    assert eventually(lambda: is_gone(int(note.read_text())))
+
+
+def test_closed_stdio_is_like_a_client_that_has_left(rig):
+    command = ["sh", "-c", '"$@" <&- >&-', "sh", *rig.command(server=["sh", "-c", "cat; exit 7"])]
+    for _ in ("late", "early"):
+        done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
+        assert (done.returncode, "Traceback" in done.stderr) == (7, False)
+
+
 def test_a_server_that_started_early_is_killed_if_it_is_not_wanted_and_will_not_end():
     code = "signal.signal(signal.SIGTERM, signal.SIG_IGN); say(); time.sleep(300)"
-    server = servers.start(python(code), [])
+    server = servers.Spawned(python(code), [])
     assert server.stdout.readline()
     servers.stop(server)
     assert server.returncode == -signal.SIGKILL

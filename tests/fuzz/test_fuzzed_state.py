@@ -171,7 +171,6 @@ def test_a_damaged_retry_note_is_a_doubt_or_nothing(chance, tmp_path, two_guards
 def test_a_damaged_start_note_starts_the_right_server_or_none(chance, tmp_path, monkeypatch):
     started, launch = [], ["server", "--root", "folder"]
     monkeypatch.setattr(_early_start.servers, "start", lambda *how: started.append(how))
-    monkeypatch.setattr(_early_start.servers, "pass_on_signals", lambda _: None)
     (contracts := tmp_path / "contracts.json").write_text("{}")
     start = _early_start.EarlyStart(["guard", "--", *launch])
     start.leave_note(launch, ["READ_TOKEN"], [contracts], ["READ_TOKEN"], [contracts])

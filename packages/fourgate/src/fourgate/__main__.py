@@ -1,4 +1,5 @@
 import gc
+import os
 import sys
 
 from fourgate._early_start import EarlyStart
@@ -9,6 +10,7 @@ def run() -> None:
     gc.disable()
     early_start = EarlyStart(sys.argv[1:])
     if sys.argv[1:2] == ["guard"]:
+        _fill_closed_stdio()
         early_start.start_if_known_to_be_valid()
     try:
         from fourgate.cli import main  # only now, so that the server starts meanwhile
@@ -18,6 +20,13 @@ def run() -> None:
         main(prog_name="fourgate", obj=early_start, windows_expand_args=takes_patterns)
     finally:
         early_start.stop_unused_server()
+
+
+def _fill_closed_stdio() -> None:
+    """Or else a pipe to the server would get that number, and be taken for the client's."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
 
 
 if __name__ == "__main__":

@@ -39,7 +39,6 @@ class EarlyStart:
                 launch = self._arguments[-int(note["words"][0]) :]
                 self._withheld = set(note["withheld"])
                 self._server = servers.start(launch, self._withheld)
-                servers.pass_on_signals(self._server)
         except (OSError, ValueError, LookupError, RuntimeError):
             pass  # with no note, or one that cannot be read, the server simply starts later
 
@@ -94,7 +93,8 @@ class EarlyStart:
         if chosen := os.environ.get("FOURGATE_STATE_DIR"):
             return os.path.expanduser(chosen)
         if sys.platform == "linux":
-            home = os.environ.get("XDG_STATE_HOME") or os.path.expanduser("~/.local/state")
+            if not os.path.isabs(home := os.environ.get("XDG_STATE_HOME", "")):
+                home = os.path.expanduser("~/.local/state")
             return os.path.join(home, "fourgate")
         from fourgate.system import state_dir
 

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import _signal  # type: ignore[import-not-found]  # `signal`, without its slow enums
 import os
 import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Sequence
+    from collections.abc import Callable, Collection, Iterator, Sequence
     from subprocess import Popen
     from typing import IO, TypeAlias
 
@@ -28,18 +29,17 @@ class Spawned:
         """Raises OSError, or NotImplementedError where Python cannot start a session this way."""
         if sys.platform == "win32":
             raise NotImplementedError
-        from _signal import SIGPIPE, SIGXFSZ  # type: ignore[import-not-found]
-
+        closings = [(os.POSIX_SPAWN_CLOSE, each) for each in _inherited_descriptors()]
         (its_input, to_it), (from_it, its_output) = os.pipe(), os.pipe()
         pipes = [(os.POSIX_SPAWN_DUP2, its_input, 0), (os.POSIX_SPAWN_DUP2, its_output, 1)]
         environment = {name: value for name, value in os.environ.items() if name not in withheld}
-        ignored_by_python = [SIGPIPE, SIGXFSZ]
+        ignored_by_python = [_signal.SIGPIPE, _signal.SIGXFSZ]
         try:
             self.pid = os.posix_spawnp(
                 launch[0],
                 [*launch],
                 environment,
-                file_actions=pipes,
+                file_actions=[*pipes, *closings],
                 setsid=True,
                 setsigdef=ignored_by_python,
             )
@@ -60,8 +60,40 @@ class Spawned:
         return self.returncode
 
 
+def _inherited_descriptors() -> Iterator[int]:
+    """Those that the client left open in the guard, besides stdio."""
+    for descriptor in map(int, os.listdir("/dev/fd")):
+        try:
+            if descriptor > 2 and os.get_inheritable(descriptor):
+                yield descriptor
+        except OSError:
+            pass  # it was the listing's own
+
+
 def start(launch: Sequence[str], withheld: Collection[str]) -> Server:
-    """Raises OSError."""
+    """Until the relay takes over, a signal ends the guard and reaches the server too.
+
+    Raises OSError.
+    """
+    server: Server | None = None
+
+    def pass_on(number: int) -> None:
+        if server:
+            _signal_group(server, number)
+        os._exit(128 + number)
+
+    came_meanwhile: list[int] = []
+    _on_stop_signals(came_meanwhile.append)
+    try:
+        server = _launch(launch, withheld)
+    finally:
+        _on_stop_signals(pass_on)
+        for number in came_meanwhile:
+            pass_on(number)
+    return server
+
+
+def _launch(launch: Sequence[str], withheld: Collection[str]) -> Server:
     try:
         if "{python}" not in launch:
             return Spawned(launch, withheld)
@@ -72,27 +104,19 @@ def start(launch: Sequence[str], withheld: Collection[str]) -> Server:
     return start_server(launch, withheld)
 
 
-def pass_on_signals(server: Server) -> None:
-    """Until the relay takes over, a signal ends the guard, and must reach the server as well."""
-    import signal
-
-    def pass_on(number: int, _: object) -> None:
-        _signal_group(server, number)
-        os._exit(128 + number)
-
+def _on_stop_signals(handle: Callable[[int], None]) -> None:
     if sys.platform != "win32":
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-            signal.signal(number, pass_on)
+        for number in (_signal.SIGINT, _signal.SIGTERM, _signal.SIGHUP):
+            _signal.signal(number, lambda number, _: handle(number))
 
 
 def stop(server: Server) -> None:
     """Ask it to end, and kill it if it has not done so after a second."""
-    import signal
     import threading
 
     for pipe in filter(None, [server.stdin, server.stdout]):
         pipe.close()
-    _signal_group(server, signal.SIGTERM)
+    _signal_group(server, _signal.SIGTERM)
     killer = threading.Timer(1, _signal_group, [server, _SIGKILL])
     killer.start()
     server.wait()

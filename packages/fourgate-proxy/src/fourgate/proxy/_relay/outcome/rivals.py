@@ -17,7 +17,8 @@ from fourgate.core import Contract, Failed, Json, JsonObject, Outcome, Reason, U
 from fourgate.core.readbacks import Doubt, Readback, RecordReadback, Sources
 from fourgate.proxy._relay.outcome.states import Call
 
-# Beyond as many as were open at once: those took far more room while they were open.
+# There is room for this many, plus the largest number of writes that were open at once. A flood is
+# then kept whole, and in less memory than it took while it was open.
 MAX_ENDED_WRITES = 4096
 
 # A record, by the hashes of the values that name it.
@@ -113,7 +114,7 @@ class _Catalogue:
                 del self._under[key]
 
     def near(self, item: _Item) -> Iterator[_Write]:
-        """Each write that has all the values of one of its records, or removes what holds one."""
+        """Each write that `_explains` could accept for it, and some more. One may come twice."""
         while self._unfiled:
             self._file(self._unfiled.pop())
         yield from self._under.get("nameless", ())
@@ -126,7 +127,7 @@ class _Catalogue:
         aim = write.aim
         keys: set[Hashable] = {*aim.values}
         if not (aim.values and all(item.written for item in aim.items.values())):
-            keys.add("nameless")
+            keys.add("nameless")  # no value says what it writes, so it is near every item
         if write.contract and _removes(write.contract.check):
             names = (name for item in aim.items.values() for name in item.records)
             keys.update(("removes", self._rarest(name)) for name in names)
