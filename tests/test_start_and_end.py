@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from fourgate._early_start import EarlyStart, servers
+from support.api import Reply
 from support.rig import contract, eventually, is_gone, tool
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it uses signals and process groups")
@@ -124,8 +125,8 @@ def test_the_servers_group_ends_with_it_but_a_detached_job_lives_on(rig, ending)
 
 
 def test_the_end_of_input_does_not_wait_for_a_check_that_needs_nothing_of_the_server(rig, api):
-    ended = rig.folder / "ended"
-    api.answer = lambda _: eventually(ended.exists) and None
+    ended, release = rig.folder / "ended", threading.Event()
+    api.answer = lambda _: release.wait(60) and Reply(200, {"title": "A"})
     flags = rig.protect(create=contract(api.url) | {"settle_ms": 100_000})
     code = f"subprocess.run({rig.server!r}); open({str(ended)!r}, 'w')"
     guard = rig.start(*flags, server=python(code))
@@ -133,6 +134,8 @@ def test_the_end_of_input_does_not_wait_for_a_check_that_needs_nothing_of_the_se
     guard.process.stdin.close()
     assert eventually(ended.exists)
     assert rig.outcomes() == []
+    release.set()
+    assert (guard.close(), rig.outcomes()) == (0, [("pass", "postcondition_satisfied")])
 
 
 def test_calls_that_still_wait_at_the_end_of_input_reach_a_slow_server(rig, api):
