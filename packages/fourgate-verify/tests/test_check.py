@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+import time
 from functools import partial
 
 import anyio
@@ -10,6 +11,7 @@ import pytest
 
 from fourgate.core import Failed, load_contracts
 from fourgate.verify import Verifier
+from fourgate.verify._checks import planning
 from support.api import Reply
 from support.readbacks import argument, contract, corpus, response, result, verdict
 
@@ -29,6 +31,19 @@ def check(*call, **options):
     return anyio.run(once)
 
 
+@pytest.fixture
+def _reads_take_no_time(monkeypatch):
+    """A check's clock moves only when it waits, so a slow read costs it no attempt."""
+    now = time.monotonic()
+
+    async def sleep_until(deadline):
+        nonlocal now
+        now = max(now, deadline)
+
+    monkeypatch.setattr(anyio, "current_time", lambda: now)
+    monkeypatch.setattr(anyio, "sleep_until", sleep_until)
+
+
 def test_a_failure_carries_names_and_the_recovery(api):
     api.records["/issues/7"] = {"title": "B"}
     tool = contract(extract=EXTRACT, readback=inline(api), recovery="ask_user")
@@ -36,6 +51,7 @@ def test_a_failure_carries_names_and_the_recovery(api):
     assert outcome == Failed("field_mismatch", ("id", "title"), ("title",), "ask_user")
 
 
+@pytest.mark.usefixtures("_reads_take_no_time")
 def test_a_late_record_passes(api):
     api.answer = lambda _: Reply(200, {"title": "A"}) if len(api.requests) > 2 else Reply(404)
     tool = contract(extract=EXTRACT, readback=inline(api, attempts=None))
@@ -62,12 +78,13 @@ def test_the_callers_limit_cuts_a_longer_timeout(api):
 
 
 @pytest.mark.timers(planning_overtime=0)
-def test_the_deadline_covers_the_selectors_too(api):
-    # Each is well inside a selector's own limit, and all together are far past the deadline.
+def test_the_deadline_covers_the_selectors_too(api, monkeypatch):
+    plan, may_end = planning._plan, threading.Event()
+    monkeypatch.setattr(planning, "_plan", lambda *given: may_end.wait(60) and plan(*given))
     search = result("content.0.text", parse="embedded_json", field="id")
-    extract = EXTRACT | {f"copy{n}": search for n in range(40)}
-    tool = contract(extract=extract, readback=inline(api, timeout_ms=1))
-    outcome = check(tool, {"title": "A"}, response('{"a": 1}' * 1000 + '{"id": 7}', id=7))
+    tool = contract(extract=EXTRACT | {"copy": search}, readback=inline(api, timeout_ms=1))
+    outcome = check(tool, {"title": "A"}, response('{"id": 7}', id=7))
+    may_end.set()
     assert verdict(outcome) == "unknown selector_timeout"
 
 
@@ -105,6 +122,7 @@ def test_every_labelled_case_gets_its_verdict(api):
     assert got == {case["name"]: case["verdict"] for case in cases}
 
 
+@pytest.mark.usefixtures("_reads_take_no_time")
 def test_a_contract_written_by_0_3_0_verifies(api, tmp_path):
     shutil.copy(corpus("v0.3/runtime.json"), tmp_path)
     text = corpus("v0.3/readback.json").read_text()

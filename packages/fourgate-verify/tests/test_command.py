@@ -1,3 +1,4 @@
+import asyncio
 import json
 import time
 
@@ -5,7 +6,7 @@ import anyio
 import psutil
 import pytest
 
-from fourgate.verify import Verifier, verify
+from fourgate.verify import Verifier, averify, verify
 from support.readbacks import argument, contract, readback, response, verdict
 
 PASS = "pass postcondition_satisfied"
@@ -106,8 +107,25 @@ def assert_all_gone(folder):
         time.sleep(0.02)
 
 
+def has_forked(folder):
+    return any(file.stat().st_size for file in folder.iterdir())
+
+
+def loop_whose_clock_starts(condition):
+    loop, start = asyncio.new_event_loop(), None
+
+    def now():
+        nonlocal start
+        if start is None and condition():
+            start = time.monotonic()
+        return 0 if start is None else time.monotonic() - start
+
+    loop.time = now
+    return loop
+
+
 def timing_out(code):
-    return pytest.param(code, "unknown verifier_timeout", marks=pytest.mark.timers(overtime=2))
+    return pytest.param(code, "unknown verifier_timeout", marks=pytest.mark.timers(overtime=0))
 
 
 @pytest.mark.parametrize(
@@ -120,7 +138,9 @@ def timing_out(code):
     ids=["left behind", "holds stdout", "left the group"],
 )
 def test_no_child_outlives_the_check(tmp_path, code, expected):
-    assert run(code, cwd=str(tmp_path)) == expected
+    check = readback(**command(code, cwd=str(tmp_path), timeout_ms=500))
+    options = {"loop_factory": lambda: loop_whose_clock_starts(lambda: has_forked(tmp_path))}
+    assert verdict(anyio.run(averify, check, {"id": 7}, backend_options=options)) == expected
     assert_all_gone(tmp_path)
 
 
@@ -130,7 +150,7 @@ def test_cancelling_a_check_stops_its_verifier(tmp_path):
     async def start_and_cancel():
         async with anyio.create_task_group() as group:
             group.start_soon(Verifier().read_back, check, {})
-            while not any(file.stat().st_size for file in tmp_path.iterdir()):
+            while not has_forked(tmp_path):
                 await anyio.sleep(0.01)
             group.cancel_scope.cancel()
 
