@@ -9,6 +9,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 
 from support.gitea import REPOSITORY, running_gitea
+from support.quick_start import inherited
 
 pytestmark = pytest.mark.real
 
@@ -30,7 +31,7 @@ def call(gitea, tmp_path):
     contracts.write_text(example.replace("http://127.0.0.1:3000", gitea.url))
     guard = ["-m", "fourgate", "guard", "--contracts", contracts, "--mode", "enforce", "--log", log]
     words = [*guard, "--", sys.executable, ROOT / "fixtures/servers/gitea_server.py"]
-    usual = {
+    usual = inherited() | {
         "GITEA_URL": gitea.url,
         "GITEA_REPOSITORY": REPOSITORY,
         "GITEA_TOKEN": gitea.write_token,

@@ -101,15 +101,22 @@ def test_a_delete_straight_after_a_reply_spoils_no_verdict(rig, notes):
 def test_a_write_that_a_parallel_one_undoes_does_not_pass(rig):
     program = npm_bin("@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory")
     file = rig.folder / "memory.jsonl"
-    guard = rig.start("--learn", server=[str(program)], env={"MEMORY_FILE_PATH": str(file)})
+    env = {"MEMORY_FILE_PATH": str(file)}
+    patient = "from fourgate.proxy._relay.outcome import watches; watches.OVERLAP_SECONDS = 30"
+    guard = rig.start("--learn", server=[str(program)], env=env, patch=patient)
 
     def create(n):
         entity = {"name": f"The entity {n}x", "entityType": "thing", "observations": []}
-        return guard.start_call("create_entities", entities=[entity])
+        params = {"name": "create_entities", "arguments": {"entities": [entity]}}
+        call = {"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": params}
+        return json.dumps(call).encode() + b"\n"
 
     for n in range(3):
-        guard.reply_to(create(n))
-    for _ in [create(n) for n in range(3, 13)]:
+        guard.write(create(n))
+        guard.reply_to(n)
+    # In one piece, so that all ten have come before the first is answered.
+    guard.write(b"".join(map(create, range(3, 13))))
+    for _ in range(10):
         guard.receive()
     assert guard.close() == 0
     statuses = [status for status, _ in rig.outcomes()]

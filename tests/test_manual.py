@@ -34,7 +34,7 @@ from support.manual import (
 )
 from support.programs import npm_bin, require, run
 from support.remote import Bridge
-from support.rig import ROOT, read_lines, tool, verdict_in
+from support.rig import ROOT, eventually, read_lines, tool, verdict_in
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="the commands are for a POSIX shell")
 
@@ -118,11 +118,15 @@ def statuses(log):
     return [record["status"] for record in read_lines(Path(log)) if "event" not in record]
 
 
+def statuses_on_stderr(guard):
+    records = map(json.loads, re.findall(r"\[FOURGATE_OUTCOME\] (.*)\n", guard.stderr))
+    return [record["status"] for record in records if "event" not in record]
+
+
 def logged(guard):
     """Ends a guard that logs to stderr, and gives its verdicts."""
     assert guard.close() == 0, guard.stderr
-    records = map(json.loads, re.findall(r"\[FOURGATE_OUTCOME\] (.*)", guard.stderr))
-    return [record["status"] for record in records if "event" not in record]
+    return statuses_on_stderr(guard)
 
 
 @pytest.fixture
@@ -136,9 +140,11 @@ def tracker(api, rig, monkeypatch):
     return shlex.join(rig.server)
 
 
-def create_two(guard):
+def create_two(guard, log=None):
     """Issue 17, which the API has, and one that is lost. Gives the second's notice."""
     assert verdict_in(guard.call("create_issue", id="17", title="Fix login")) is None
+    # In shadow the two checks could otherwise end in either order.
+    eventually(lambda: statuses(log) if log else statuses_on_stderr(guard))
     return verdict_in(guard.call("create_issue", id="18", title="Lost"))
 
 
@@ -148,7 +154,7 @@ def create_two(guard):
 @runs("docs/contracts.md", command="fourgate guard")
 def test_the_first_contract_tells_a_write_from_a_lost_one(rig, tracker, command):
     guard = connect(rig, command.code(("your-server", tracker)))
-    assert create_two(guard) is None
+    assert create_two(guard, "outcomes.jsonl") is None
     assert guard.close() == 0
     assert statuses("outcomes.jsonl") == ["pass", "fail"]
 

@@ -63,6 +63,7 @@ def test_each_cause_is_told_once_and_again_after_ten_minutes(rig, api, desktop):
     assert "edit is held" in eventually(lambda: desktop.shown[3:])[0]
 
 
+@pytest.mark.timers(closing=2)  # the guard must give up on the delivery before its sender does
 def test_calls_are_answered_while_a_dead_receiver_keeps_the_notification_waiting(rig, api):
     options = ["--mode", "enforce", "--notify", "ALERTS", *rig.protect(create=contract(api.url))]
     with Receiver(dead=True) as receiver:

@@ -9,11 +9,12 @@ import threading
 from collections import Counter
 from pathlib import Path
 
+import psutil
 import pytest
 
 from support.api import Reply
 from support.readbacks import SAMPLES
-from support.rig import FOURGATE, contract, eventually, read_lines, tool, verdict_in
+from support.rig import FOURGATE, contract, eventually, is_gone, read_lines, tool, verdict_in
 
 PASS = ("pass", "postcondition_satisfied")
 MISSING = ("fail", "record_missing")
@@ -128,11 +129,16 @@ def test_a_crash_leaves_the_record_and_the_servers_status(rig, enforce):
 
 
 def test_a_reply_under_check_is_delivered_after_the_server_dies(rig, api, enforce):
-    api.answer = lambda request: Reply(404, delay=1)
+    release = threading.Event()
+    api.answer = lambda request: Reply(404) if release.wait(30) else None
     guard = rig.start(*enforce)
+    children = psutil.Process(guard.process.pid).children()
+    [server] = (child.pid for child in children if str(rig.script) in child.cmdline())
     call = guard.start_call(title="A")
     eventually(lambda: api.requests)
     guard.send("ping", {"exit": 3})
+    eventually(lambda: is_gone(server))
+    release.set()
     assert verdict_in(guard.reply_to(call)["result"])
     assert guard.process.wait(60) == 3
 
