@@ -1,5 +1,6 @@
 """What guards share through the state folder: turns at a resource, and writes in doubt."""
 
+import json
 import os
 import signal
 import threading
@@ -12,6 +13,7 @@ import pytest
 from mcp.client.stdio import stdio_client
 
 from fourgate.proxy import wrap
+from support import timers
 from support.api import Reply
 from support.clients import parameters
 from support.programs import npm_bin
@@ -28,6 +30,11 @@ def anyio_backend():
 
 def state(name):
     return sorted(Path(os.environ["FOURGATE_STATE_DIR"]).glob(f"{name}/*.json"))
+
+
+def own_state():
+    """For a guard that the official client starts, since that passes on few variables."""
+    return ["--state", os.environ["FOURGATE_STATE_DIR"]]
 
 
 def taking_turns(rig, api):
@@ -60,7 +67,9 @@ def test_a_write_waits_for_another_guards_turn_until_that_guard_is_killed(rig, a
 @pytest.mark.skipif(os.name != "posix", reason="it suspends a process")
 @pytest.mark.timers(stuck_turn=0.5)
 def test_a_guard_that_is_stuck_in_its_turn_is_passed(rig, api):
-    holder, waiter = (rig.start(*taking_turns(rig, api)) for _ in range(2))
+    # With the short timer, the holder might give up its turn before it is suspended.
+    holder = rig.start(*taking_turns(rig, api), env={timers.VARIABLE: timers.stretched()})
+    waiter = rig.start(*taking_turns(rig, api))
     holder.start_call(title="A", place="a", silent=True)
     eventually(lambda: places_seen(rig))
     holder.process.send_signal(signal.SIGSTOP)
@@ -132,6 +141,7 @@ def test_a_doubt_about_one_server_withholds_nothing_from_the_same_program_on_oth
         guard.start_call(title="A", silent=True)
         eventually(lambda count=count: len(rig.seen("tools/call")) == count)
         guard.process.kill()
+        guard.process.wait(60)
     assert verdict_in(start("a.db").call(title="A", silent=True))["kind"] == "possible_duplicate"
 
 
@@ -152,7 +162,7 @@ async def test_a_timeout_and_a_retry_from_the_official_client_make_one_write(rig
     keys["extract"]["record_id"] = {"source": "arguments", "path": "title"}
     _, contracts = rig.protect(create=keys)
     api.answer = lambda _: api_reply(rig)
-    flags = ["--contracts", contracts, "--mode", "enforce"]
+    flags = ["--contracts", contracts, "--mode", "enforce", *own_state()]
     with Bridge(rig) as bridge:
         command = {
             "stdio": rig.command(*flags),
@@ -192,25 +202,47 @@ async def test_a_write_that_wrap_gives_up_on_during_its_check_is_not_made_again(
     assert (retry.content[0].text, len(rig.seen("tools/call"))) == ("Created.", 1)
 
 
+def late_result(request_id, **more):
+    """Params that make the server answer a call which it has left open."""
+    result = {"content": [{"type": "text", "text": "Created."}], **more}
+    return {"emit": [json.dumps({"jsonrpc": "2.0", "id": request_id, "result": result})]}
+
+
 def test_a_result_that_comes_over_http_seconds_after_the_cancellation_answers_the_retry(rig):
     with Bridge(rig) as bridge:
         command = guard_command(rig, bridge.url, "--mode", "enforce")
         rig.command = lambda *_, **__: command
         guard = rig.start()
-        first = guard.start_call(title="A", delay=5)
+        first = guard.start_call(title="A", silent=True)
         eventually(lambda: rig.seen("tools/call"))
         guard.notify("notifications/cancelled", requestId=first)
-        retry = guard.call(title="A", delay=5)
+        second = guard.start_call(title="A", silent=True)
+        guard.ask("ping", delay=5)  # longer than the guard keeps a cancelled read's stream open
+        guard.send("ping", late_result(first))
+        retry = guard.reply_to(second)["result"]
         guard.close()
     assert (retry["content"][0]["text"], len(rig.seen("tools/call"))) == ("Created.", 1)
 
 
 @pytest.mark.anyio
 async def test_a_slow_servers_first_result_answers_the_official_clients_retry(rig):
-    async with mcp.Client(stdio_client(parameters(rig.command("--mode", "enforce")))) as client:
+    async def tell_server(params):
+        request = mcp.types.Request[dict, str](method="test/orders", params=params)
+        await client.session.send_request(request, mcp.types.EmptyResult)
+
+    async def answer_the_first_try():
+        await anyio.wait_all_tasks_blocked()
+        await tell_server(late_result(rig.seen("tools/call")[1]["id"], resultType="complete"))
+
+    command = rig.command("--mode", "enforce", *own_state())
+    async with mcp.Client(stdio_client(parameters(command))) as client:
         await client.call_tool("create", {"title": "first, so that the gate has its list"})
-        arguments = {"title": "A", "delay": 3}
-        with pytest.raises(mcp.MCPError, match="timed out"):
-            await client.call_tool("create", arguments, read_timeout_seconds=1)
-        retry = await client.call_tool("create", arguments)
+        arguments = {"title": "A", "silent": True}
+        while len(rig.seen("tools/call")) < 2:  # a call that times out unsent is withdrawn
+            with pytest.raises(mcp.MCPError, match="timed out"):
+                await client.call_tool("create", arguments, read_timeout_seconds=1)
+            await tell_server({})  # by its answer, the server has read all that came before
+        async with anyio.create_task_group() as group:
+            group.start_soon(answer_the_first_try)
+            retry = await client.call_tool("create", arguments)
     assert (retry.content[0].text, len(rig.seen("tools/call"))) == ("Created.", 2)
