@@ -18,7 +18,7 @@ from support.pack_coverage import assert_pack_accounts_for
 from support.programs import npm_bin, pypi_bin, run
 from support.quick_start import inherited
 from support.readbacks import corpus
-from support.rig import ROOT, read_lines
+from support.rig import PATIENCE, ROOT, read_lines
 
 pytestmark = [pytest.mark.real, pytest.mark.anyio]
 
@@ -74,9 +74,9 @@ class Guarded:
         return run("git", "-C", self.work, *words)
 
     @asynccontextmanager
-    async def session(self, pack, mode, liar=(), **client):
+    async def session(self, pack, mode, launcher=(), **client):
         server, env = self.server(pack)
-        server = [*liar, *server]
+        server = [*launcher, *server]
         flags = ["--pack", pack, "--mode", mode, "--log", self.log]
         words = [*map(str, ["-m", "fourgate", "guard", *flags, "--", *server])]
         env["FOURGATE_STATE_DIR"] = str(self.log.parent)
@@ -94,7 +94,9 @@ class Guarded:
 
 
 @pytest.fixture
-def guarded(tmp_path, api):
+def guarded(tmp_path, api, monkeypatch):
+    # The client would otherwise give the guard 2 seconds for the checks that remain at the end.
+    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", PATIENCE)
     return Guarded(tmp_path, api)
 
 
@@ -108,9 +110,29 @@ async def at_once(client, tool, calls):
             group.start_soon(client.call_tool, tool, arguments)
 
 
+GATHER = """
+import subprocess, sys
+server, calls = subprocess.Popen(sys.argv[3:], stdin=subprocess.PIPE, bufsize=0), []
+for line in sys.stdin.buffer:
+    if b'"tools/call"' not in line:
+        server.stdin.write(line)
+    elif len(calls := [*calls, line]) == int(sys.argv[1]):
+        server.stdin.write(b"".join(calls))
+        calls = []
+server.stdin.close()
+sys.exit(server.wait())
+"""
+
+
+def in_groups_of(size):
+    """A launcher that hands the server so many calls in one piece, so that they surely overlap."""
+    return [sys.executable, "-c", GATHER, size, "--"]
+
+
 @pytest.mark.parametrize("mode", ["shadow", "enforce"])
 async def test_parallel_create_entities(guarded, mode):
-    async with guarded.session("memory", mode) as client:
+    launcher = in_groups_of(10) if mode == "shadow" else ()
+    async with guarded.session("memory", mode, launcher) as client:
         await at_once(client, "create_entities", [entity(f"E{n}", "x") for n in range(10)])
     survivors = len(read_lines(guarded.graph))
     assert guarded.statuses == Counter({"pass": survivors, "fail": 10 - survivors})
@@ -197,7 +219,7 @@ async def test_parallel_sql_gives_no_verdict_that_another_call_could_explain(gua
     with closing(sqlite3.connect(guarded.database)) as db:
         db.executescript("CREATE TABLE s (n); INSERT INTO s VALUES (10)")
     more, lost = "UPDATE s SET n = n + 1", "-- a note\nUPDATE s SET n = n + 1"
-    async with guarded.session("sqlite", "shadow") as client:
+    async with guarded.session("sqlite", "shadow", in_groups_of(2)) as client:
         for calls in ([lost, more], [more, "UPDATE s SET n = n - 1"], [lost, lost]):
             await at_once(client, "write_query", queries(*calls))
     unclear, unchanged = "unknown calls_overlapped", "fail state_unchanged"
