@@ -223,7 +223,7 @@ def test_guards_share_one_browser_and_stop_waiting_at_a_login(rig, hosted, tmp_p
     idle = f'"{Path(sys.executable).as_posix()}" "{(tmp_path / "idle.py").as_posix()}" %s'
     guards = [guard_at(rig, hosted.url, greet=False, env={"BROWSER": idle}) for _ in range(2)]
     greetings = [guard.send("initialize") for guard in guards]
-    eventually(lambda: len(hosted.refusals) == 2 and opened.exists())
+    eventually(lambda: len(hosted.refusals) == 2 and opened.exists() and opened.read_text())
     login(hosted)
     assert all("result" in g.reply_to(each) for g, each in zip(guards, greetings, strict=True))
     assert opened.read_text() == "x"

@@ -58,8 +58,12 @@ def overtakes(guard, call):
     return all(message["id"] != call for message in guard.others)
 
 
-@pytest.mark.timers(selector=2)
-def test_a_regular_expression_cannot_stall_the_relay_on_a_servers_text(rig, api):
+ENDLESS_TO_SEARCH = {"content": [{"type": "text", "text": "a" * 200 + "!"}]}
+
+
+@pytest.fixture
+def backtracking(rig, api):
+    """A guard whose contract searches each result with a pattern that backtracks."""
     checked = contract(api.url)
     checked["extract"]["record_id"] = {
         "source": "result",
@@ -69,11 +73,34 @@ def test_a_regular_expression_cannot_stall_the_relay_on_a_servers_text(rig, api)
     }
     guard = rig.start(*rig.protect(create=checked), "--mode", "enforce")
     guard.call(title="A")
-    result = {"content": [{"type": "text", "text": "a" * 200 + "!"}]}
-    call = guard.start_call(title="A", result=result)
-    assert overtakes(guard, call)
-    assert guard.reply_to(call)["result"] == result
+    return guard
+
+
+def test_a_regular_expression_cannot_stall_the_relay_on_a_servers_text(rig, backtracking):
+    call = backtracking.start_call(title="A", result=ENDLESS_TO_SEARCH)
+    eventually(lambda: len(rig.seen("tools/call")) == 2)
+    assert overtakes(backtracking, call)
+    backtracking.process.kill()
+
+
+@pytest.mark.timers(selector=0.1)
+def test_a_regular_expression_that_runs_out_of_time_lets_the_reply_pass(rig, backtracking):
+    assert backtracking.call(title="A", result=ENDLESS_TO_SEARCH) == ENDLESS_TO_SEARCH
     assert rig.outcomes()[-1] == ("unknown", "selector_timeout")
+
+
+# However quick the machine, the comparison of a huge list is not over by the deadline.
+OUTLASTING = """
+import time
+from fourgate.core._matching.comparison import _Comparer
+same_set = _Comparer._same_set
+def outlasting(self, sent, stored):
+    agreement = same_set(self, sent, stored)
+    if len(sent) > 1:
+        time.sleep(300)
+    return agreement
+_Comparer._same_set = outlasting
+"""
 
 
 @pytest.mark.timers(overtime=0)
@@ -82,7 +109,7 @@ def test_a_comparison_of_huge_lists_ends_at_the_deadline(rig, api):
     api.records["/records/1"] = {"title": ["1"]}
     fields = {"title": {"field": "title", "match": "set"}}
     checked = contract(api.url, expected_fields=fields, timeout_ms=1000)
-    guard = rig.start(*rig.protect(create=checked), "--mode", "enforce")
+    guard = rig.start(*rig.protect(create=checked), "--mode", "enforce", patch=OUTLASTING)
     assert verdict_in(guard.call(title=["1"])) is None
     assert verdict_in(guard.call(title=["1"] * 3_000_000)) is None
     assert rig.outcomes()[-1] == ("unknown", "readback_timeout")

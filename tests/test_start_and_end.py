@@ -19,9 +19,9 @@ from support.rig import contract, eventually, is_gone, tool
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="it uses signals and process groups")
 
 PRELUDE = """
-import json, os, signal, subprocess, sys, time
-def say(**params):
-    print(json.dumps({"jsonrpc": "2.0", "method": "x", "params": params}), flush=True)
+import json, os, select, signal, subprocess, sys, time
+def say(**params):  # not by print, which raises in a signal handler that interrupts a print
+    os.write(1, json.dumps({"jsonrpc": "2.0", "method": "x", "params": params}).encode() + b"\\n")
 def sleeper(**options):
     code = "import time; time.sleep(300)"
     return subprocess.Popen([sys.executable, "-c", code], **options).pid
@@ -55,7 +55,10 @@ def test_each_signal_is_passed_on_and_a_server_that_survives_it_is_left_to_finis
     guard = start(
         rig,
         f"signal.signal(signal.{name}, lambda number, _: say(signal=number))\n"
-        "say(); sys.stdin.read(); say(input='ended'); "
+        "say()\n"
+        # A signal that came just before a blocking read would not be handled until it returned.
+        "while not select.select([0], [], [], 0.01)[0]: pass\n"
+        "sys.stdin.read(); say(input='ended'); "
         f"wait_for({str(rig.folder / 'saved')!r}); sys.exit(7)",
     )
     guard.receive()

@@ -4,7 +4,7 @@ import ctypes
 import json
 import os
 import sys
-import threading
+from types import SimpleNamespace
 
 import pytest
 
@@ -85,9 +85,10 @@ def test_the_program_behind_a_cmd_server_is_stopped_with_it(rig, shim):
     eventually(lambda: is_gone(int(pid.read_text())))
 
 
-def test_a_file_is_replaced_once_its_reader_has_closed_it(tmp_path):
+def test_a_file_is_replaced_once_its_reader_has_closed_it(tmp_path, monkeypatch):
     (path := tmp_path / "pins.json").write_bytes(b"old")
     with path.open("rb") as reader:
-        closer = threading.Timer(0.01, reader.close)
-        write_atomically(path, b"new", before_replacing=lambda _: closer.start())
+        closes_meanwhile = SimpleNamespace(sleep=lambda _: reader.close())
+        monkeypatch.setattr("fourgate.core._files.atomic.time", closes_meanwhile)
+        write_atomically(path, b"new")
     assert path.read_bytes() == b"new"

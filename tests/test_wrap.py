@@ -15,6 +15,7 @@ from mcp.shared import exceptions
 
 from fourgate.core import ConfigError
 from fourgate.proxy import Posture, wrap
+from fourgate.proxy._inprocess.adapter import Embedded
 from support.api import Reply
 from support.clients import IS_2X, KINDS, options, parameters, seconds, wire, wrapped
 from support.rig import PATIENCE, contract, tool, verdict_in
@@ -186,13 +187,19 @@ async def test_progress_reaches_its_callback(rig, kind, enforce):
     ],
 )
 async def test_an_error_is_the_sdks_own_and_leaves_one_record(
-    rig, kind, enforce, orders, code, reason
+    rig, kind, enforce, monkeypatch, orders, code, reason
 ):
+    def with_no_timeout_at_the_gate(self, method, params, send, _timeout, request_id):
+        return request(self, method, params, send, None, request_id)
+
+    request = Embedded.request
+    monkeypatch.setattr(Embedded, "request", with_no_timeout_at_the_gate)
     async with wrapped(rig, kind, enforce) as client:
         await client.call_tool("create", A)
         timeout = seconds(1) if "silent" in orders else None
         with pytest.raises(SdkError) as raised:
             await client.call_tool("create", A | orders, timeout)
+        await until(lambda: len(rig.seen("tools/call")) > 1)
     assert (raised.value.error.code, raised.value.error.data) == (code, [1] if code == 7 else None)
     assert rig.outcomes() == [PASS, ("unknown", reason)]
     assert len(rig.seen("tools/call")) == 2
