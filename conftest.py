@@ -1,4 +1,5 @@
 import os
+import sys
 import tempfile
 
 import hypothesis
@@ -7,7 +8,7 @@ import pytest
 from support import timers
 from support.api import Api
 from support.quick_start import forking_fourgate
-from support.rig import Rig
+from support.rig import PATIENCE, Rig
 
 hypothesis.settings.register_profile(
     "any speed", deadline=None, suppress_health_check=[hypothesis.HealthCheck.too_slow]
@@ -33,6 +34,15 @@ def _timers(request, monkeypatch):
         timers.apply()
     yield
     timers.restore()
+
+
+@pytest.fixture(autouse=True)
+def _patient_sdk(monkeypatch):
+    """Or it stops a guard whose last check is slow, and takes a slow start for an old era."""
+    timeouts = {"stdio": "PROCESS_TERMINATION_TIMEOUT", "session": "DISCOVER_TIMEOUT_SECONDS"}
+    for name, constant in timeouts.items():
+        if module := sys.modules.get(f"mcp.client.{name}"):
+            monkeypatch.setattr(module, constant, PATIENCE, raising=False)
 
 
 @pytest.fixture(scope="session")

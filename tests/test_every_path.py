@@ -10,7 +10,7 @@ from mcp.client.stdio import stdio_client
 from support.api import Reply
 from support.clients import parameters, wire, wrapped
 from support.remote import Bridge, guard_command
-from support.rig import PATIENCE, contract, tool, verdict_in
+from support.rig import contract, tool, verdict_in
 
 pytestmark = pytest.mark.anyio
 
@@ -71,13 +71,6 @@ SCENARIOS = {
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
-
-
-@pytest.fixture(autouse=True)
-def _patient_sdk(monkeypatch):
-    """Or it stops a guard whose shadow check is slow, and takes a slow start for an old era."""
-    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", PATIENCE)
-    monkeypatch.setattr("mcp.client.session.DISCOVER_TIMEOUT_SECONDS", PATIENCE)
 
 
 def _client(command, era):

@@ -102,8 +102,7 @@ def test_a_write_that_a_parallel_one_undoes_does_not_pass(rig):
     program = npm_bin("@modelcontextprotocol/server-memory@2026.8.31", "mcp-server-memory")
     file = rig.folder / "memory.jsonl"
     env = {"MEMORY_FILE_PATH": str(file)}
-    patient = "from fourgate.proxy._relay.outcome import watches; watches.OVERLAP_SECONDS = 30"
-    guard = rig.start("--learn", server=[str(program)], env=env, patch=patient)
+    guard = rig.start("--learn", server=[str(program)], env=env)
 
     def create(n):
         entity = {"name": f"The entity {n}x", "entityType": "thing", "observations": []}

@@ -16,7 +16,7 @@ from uv import find_uv_bin
 from support.commands import verdicts
 from support.gitea import REPOSITORY, running_gitea
 from support.programs import require, run
-from support.rig import PATIENCE, ROOT
+from support.rig import ROOT
 
 WORKFLOW = ROOT / "examples/ci/fourgate-scan.yml"
 WRITE, READ = "write-0123456789", "read-0123456789"
@@ -50,10 +50,7 @@ def with_path(*folders):
 
 
 @pytest.mark.real
-def test_the_guide_leads_from_nothing_to_a_summary_against_gitea(tmp_path, monkeypatch):
-    # The shadow check of a lost write goes on after the client has left, for about as long as the
-    # SDK would wait before it stops the guard.
-    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", PATIENCE)
+def test_the_guide_leads_from_nothing_to_a_summary_against_gitea(tmp_path):
     page = (ROOT / "docs/operating.md").read_text(encoding="utf-8")
     blocks = re.findall(r"```bash\n(.*?)```", page, re.DOTALL)
     commands = re.findall(r"(?m)^fourgate (?:.*\\\n)*.*", "".join(blocks))

@@ -18,7 +18,7 @@ from support.pack_coverage import assert_pack_accounts_for
 from support.programs import npm_bin, pypi_bin, run
 from support.quick_start import inherited
 from support.readbacks import corpus
-from support.rig import PATIENCE, ROOT, read_lines
+from support.rig import ROOT, read_lines
 
 pytestmark = [pytest.mark.real, pytest.mark.anyio]
 
@@ -94,9 +94,7 @@ class Guarded:
 
 
 @pytest.fixture
-def guarded(tmp_path, api, monkeypatch):
-    # The client would otherwise give the guard 2 seconds for the checks that remain at the end.
-    monkeypatch.setattr("mcp.client.stdio.PROCESS_TERMINATION_TIMEOUT", PATIENCE)
+def guarded(tmp_path, api):
     return Guarded(tmp_path, api)
 
 

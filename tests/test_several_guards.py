@@ -32,11 +32,6 @@ def state(name):
     return sorted(Path(os.environ["FOURGATE_STATE_DIR"]).glob(f"{name}/*.json"))
 
 
-def own_state():
-    """For a guard that the official client starts, since that passes on few variables."""
-    return ["--state", os.environ["FOURGATE_STATE_DIR"]]
-
-
 def taking_turns(rig, api):
     api.records["/records/1"] = {"title": "A"}
     keys = contract(api.url) | {"resources": ["{place}"]}
@@ -162,7 +157,7 @@ async def test_a_timeout_and_a_retry_from_the_official_client_make_one_write(rig
     keys["extract"]["record_id"] = {"source": "arguments", "path": "title"}
     _, contracts = rig.protect(create=keys)
     api.answer = lambda _: api_reply(rig)
-    flags = ["--contracts", contracts, "--mode", "enforce", *own_state()]
+    flags = ["--contracts", contracts, "--mode", "enforce"]
     with Bridge(rig) as bridge:
         command = {
             "stdio": rig.command(*flags),
@@ -234,7 +229,7 @@ async def test_a_slow_servers_first_result_answers_the_official_clients_retry(ri
         await anyio.wait_all_tasks_blocked()
         await tell_server(late_result(rig.seen("tools/call")[1]["id"], resultType="complete"))
 
-    command = rig.command("--mode", "enforce", *own_state())
+    command = rig.command("--mode", "enforce")
     async with mcp.Client(stdio_client(parameters(command))) as client:
         await client.call_tool("create", {"title": "first, so that the gate has its list"})
         arguments = {"title": "A", "silent": True}

@@ -1,5 +1,6 @@
 """The official SDK's clients in front of the rig's server, in whichever release is installed."""
 
+import os
 from contextlib import asynccontextmanager
 from datetime import timedelta
 
@@ -16,7 +17,8 @@ KINDS = ["session", "legacy", "auto"] if IS_2X else ["session"]
 
 def parameters(command):
     program, *words = map(str, command)
-    return mcp.StdioServerParameters(command=program, args=words, env=inherited())
+    env = inherited() | {"FOURGATE_STATE_DIR": os.environ["FOURGATE_STATE_DIR"]}
+    return mcp.StdioServerParameters(command=program, args=words, env=env)
 
 
 def options(rig, **more):

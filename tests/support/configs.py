@@ -152,7 +152,10 @@ def words(entry):
 
 def start(rig, entry):
     """A client of a wired entry, which has listed its tools."""
-    guard = Guard(words(entry), rig.folder, stateless=False, env=entry.get("env"))
+    command, env = words(entry), entry.get("env", {})
+    if command[1] == "-E" and not any(name.startswith("PYTHON") for name in env):
+        del command[1]  # it would keep the tests' timers from the guard
+    guard = Guard(command, rig.folder, stateless=False, env=env)
     rig.guards.append(guard)
     guard.greet()
     guard.tools()

@@ -106,6 +106,7 @@ def test_a_condition_can_be_a_pattern_or_an_absence(api):
     assert [*map(tool.applies_to, [*calls, {"sql": 1}, {}])] == [True, True, False, False, False]
 
 
+@pytest.mark.timers(condition=0.1)
 def test_a_condition_that_takes_too_long_leaves_a_record_of_that(api):
     tool = on_api(api, {"a": "id"}, {"id": argument("id")}, when={"id": {"pattern": "^(a|aa)+$"}})
     arguments = {"id": "a" * 80 + "!"}

@@ -216,9 +216,7 @@ def test_doctor_alone_checks_each_wired_entry_and_starts_none_that_came_with_a_p
 
 
 def test_status_follows_a_running_guard(rig, api):
-    entry = wired_rig(rig, "--mode", "enforce", *rig.protect(create=contract(api.url)))
-    entry["args"].remove("-E")  # which would keep the tests' timers from the guard
-    guard = start(rig, entry)
+    guard = start(rig, wired_rig(rig, "--mode", "enforce", *rig.protect(create=contract(api.url))))
     guard.call(title="A")
     guard.close()
     found = standing(status=1)
